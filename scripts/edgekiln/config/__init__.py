@@ -1,0 +1,1 @@
+"""The typed config.yaml, the table of devices, and the settings of this machine."""

@@ -1,0 +1,25 @@
+"""Settings that belong to the build machine and not to a project. They come from the environment."""
+
+import os
+import re
+from pathlib import Path
+
+
+def _folder(variable: str, default: Path) -> Path:
+    value = os.environ.get(variable)
+    return Path(value).expanduser().absolute() if value else default
+
+
+def home() -> Path:
+    """Where conda and the rule environments live. All projects of a user share it."""
+    return _folder("EDGEKILN_HOME", _folder("XDG_CACHE_HOME", Path.home() / ".cache") / "edgekiln")
+
+
+def cache() -> Path:
+    """Where downloads and step outputs are kept. A team may share it."""
+    return _folder("EDGEKILN_CACHE", home() / "cache")
+
+
+def mirrors() -> list[str]:
+    """Folders and base URLs to try before a source's own URL. Commas or line breaks separate them."""
+    return [part.strip() for part in re.split(r"[,\n]", os.environ.get("EDGEKILN_MIRROR", "")) if part.strip()]
