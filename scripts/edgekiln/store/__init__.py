@@ -1,0 +1,1 @@
+"""Files: fetching, caching, archiving and publishing them. Nothing here knows a neural network."""

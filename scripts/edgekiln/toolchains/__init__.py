@@ -1,0 +1,1 @@
+"""Running a command on a folder: here, in a container or over ssh. Nothing here knows a vendor."""
