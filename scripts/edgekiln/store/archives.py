@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from edgekiln.errors import KilnError, did_you_mean
-from edgekiln.store.atomic import NO_ROOM, explaining_full_disk, staged_file, staged_folder
+from edgekiln.store.atomic import NO_ROOM, explaining_full_disk, make_executable, staged_file, staged_folder
 
 log = logging.getLogger(__name__)
 
@@ -152,8 +152,7 @@ class Archive:
             for name, member in self._members.items():
                 self._write(name, staged / name)
                 if member.mode & stat.S_IXUSR:
-                    mode = (staged / name).stat().st_mode
-                    (staged / name).chmod(mode | (mode & 0o444) >> 2)
+                    make_executable(staged / name)
 
     def _write(self, name: str, file: Path) -> None:
         with self._open(name) as (_, stream):

@@ -93,3 +93,9 @@ def copy_file(source: Path, destination: Path) -> None:
                 fcntl.ioctl(clone, FICLONE, original.fileno())
         except OSError:
             shutil.copyfile(source, staged)
+
+
+def make_executable(file: Path) -> None:
+    """For whoever may read it, so that the umask still holds."""
+    mode = file.stat().st_mode
+    file.chmod(mode | (mode & 0o444) >> 2)

@@ -14,9 +14,9 @@ MTIME = 946_684_800  # 2000-01-01. GNU tar warns about a time of 0.
 
 def pack(folder: Path, archive: Path, top_name: str) -> None:
     """Archive the content of `folder` under the folder name `top_name`."""
-    # Weights hold almost no repeats, so a search for them costs time and gains nothing.
+    # Weights hold almost no repeats but runs of zeros, so a search for others costs time and gains nothing.
     # With these window bits zlib writes the gzip header itself, with no name and no time.
-    compressor = zlib.compressobj(level=1, wbits=16 + zlib.MAX_WBITS, memLevel=9, strategy=zlib.Z_HUFFMAN_ONLY)
+    compressor = zlib.compressobj(level=1, wbits=16 + zlib.MAX_WBITS, memLevel=9, strategy=zlib.Z_RLE)
     paths = [folder, *sorted(folder.rglob("*"))]
     with staged_file(archive) as staged, staged.open("wb") as output:
         for path in paths:

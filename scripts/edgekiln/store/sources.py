@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from edgekiln.errors import KilnError
 from edgekiln.store import pins
@@ -171,9 +171,8 @@ def _places(source: Source, mirrors: list[str]) -> Iterator[str | Path]:
     for mirror in mirrors:
         for name in digests + _names(source):
             if "://" in mirror:
-                parts = urlsplit(mirror)
                 base, _, query = mirror.partition("?")
-                escaped = quote(name) if parts.scheme in ("http", "https") else name
+                escaped = quote(name) if mirror.startswith(("http://", "https://")) else name
                 yield f"{base.rstrip('/')}/{escaped}" + (f"?{query}" if query else "")
             else:
                 yield Path(mirror).expanduser() / name

@@ -1,0 +1,48 @@
+"""Remembered digests, so that each step does not hash the same large file again."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from edgekiln.errors import KilnError
+from edgekiln.store.atomic import staged_file
+from edgekiln.store.digest import sha256_file, sha256_json
+from edgekiln.store.sharing import share
+
+FOLDER = "digests"
+SMALL_BYTES = 1 << 20
+SECOND = 1_000_000_000
+
+
+def _stamp(status: os.stat_result) -> str:
+    """No program can set ctime, so this changes even when a rewrite puts the size and mtime back."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def _has_settled(status: os.stat_result) -> bool:
+    """A second write within one tick of the file system's clock would leave the stamp as it is."""
+    tick = SECOND // 20 if status.st_ctime_ns % SECOND else 2 * SECOND
+    return time.time_ns() - status.st_ctime_ns > tick
+
+
+def remembered_sha256(path: Path, *, cache: Path) -> str:
+    """The file's SHA-256, read again only if its size, times or inode have changed."""
+    status = path.stat()
+    if status.st_size < SMALL_BYTES or not _has_settled(status):
+        return sha256_file(path)
+    note = cache / FOLDER / sha256_json(str(path.resolve()))
+    with suppress(OSError, ValueError):
+        digest = note.read_text()[:64]
+        if note.read_text() == _note(digest, status):
+            return digest
+    digest = sha256_file(path)
+    with suppress(OSError, KilnError), staged_file(note) as staged:
+        staged.write_text(_note(digest, status))
+        share(staged)
+    return digest
+
+
+def _note(digest: str, status: os.stat_result) -> str:
+    """The second digest binds the first to the stamp, and shows damage to the note itself."""
+    return f"{digest} {sha256_json([digest, _stamp(status)])}"
