@@ -1,0 +1,178 @@
+"""A model as ONNX: one NCHW input, and one raw output a head.
+
+Opset 13 with IR 7 is the newest that TensorRT 8.2, the Jetson Nano's last, can parse. Other dialects subclass
+`OnnxWriter` and replace the methods that differ. No node depends on the batch size.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from edgekiln.model.activations import LINEAR, Activation
+from edgekiln.model.graph import INPUT, Model
+from edgekiln.model.nodes import (
+    Activate,
+    Add,
+    Concat,
+    Conv,
+    GlobalAvgPool,
+    MaxPool,
+    Mul,
+    Node,
+    Reorg,
+    Slice,
+    Upsample,
+)
+
+_METHODS: dict[type[Node], str] = {
+    Conv: "conv",
+    MaxPool: "max_pool",
+    GlobalAvgPool: "global_avg_pool",
+    Upsample: "upsample",
+    Concat: "concat",
+    Slice: "slice",
+    Add: "add",
+    Mul: "mul",
+    Activate: "identity",
+    Reorg: "reorg",
+}
+_ONE_OP = {"relu": "Relu", "logistic": "Sigmoid", "tanh": "Tanh"}
+
+
+def to_onnx(model: Model, outputs: Sequence[str] | None = None) -> onnx.ModelProto:
+    """The float model. `outputs` names tensors to return in place of the heads."""
+    return OnnxWriter(model).build(outputs)
+
+
+class OnnxWriter:
+    """Each node's method takes the names of its input tensors, adds ops, and returns the name of its result."""
+
+    opset = 13
+    ir_version = 7
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.proto = onnx.ModelProto(ir_version=self.ir_version, producer_name="edgekiln")
+        self.proto.opset_import.add(domain="", version=self.opset)
+        self.proto.graph.name = "detector"
+        self._scope, self._count = INPUT, 0
+
+    def build(self, outputs: Sequence[str] | None = None) -> onnx.ModelProto:
+        graph = self.proto.graph
+        tensors = {INPUT: self.input()}
+        for node in self.model.nodes:
+            self._scope, self._count = node.name, 0
+            tensors[node.name] = self._name(self.node(node, [tensors[name] for name in node.inputs]), node.name)
+        for group, names in ((graph.input, [INPUT]), (graph.output, outputs or self.model.outputs)):
+            group.extend(
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *self.model.shapes[name]]) for name in names
+            )
+        return self.proto
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        name = self._fresh(kind)
+        self.proto.graph.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        return name
+
+    def constant(self, value: Any, dtype: Any = np.float32) -> str:
+        name = self._fresh("constant")
+        self.proto.graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def input(self) -> str:
+        """The tensor that the first nodes read."""
+        return INPUT
+
+    def node(self, node: Node, inputs: list[str]) -> str:
+        return self.activate(node.activation, getattr(self, _METHODS[type(node)])(node, *inputs))
+
+    def activate(self, activation: Activation, source: str) -> str:
+        if activation == LINEAR:
+            return source
+        if activation.kind == "leaky":
+            return self.op("LeakyRelu", source, alpha=activation.slope)
+        if activation.kind == "relu6":
+            return self.clip(source, 0, 6)
+        if activation.kind in _ONE_OP:
+            return self.op(_ONE_OP[activation.kind], source)
+        gates = {
+            "mish": lambda: self.op("Tanh", self.softplus(source)),
+            "swish": lambda: self.op("Sigmoid", source),
+            "hard_swish": lambda: self.op("HardSigmoid", source, alpha=1 / 6, beta=0.5),
+        }
+        return self.op("Mul", source, gates[activation.kind]())
+
+    def clip(self, source: str, low: float, high: float) -> str:
+        return self.op("Clip", source, self.constant(low), self.constant(high))
+
+    def softplus(self, source: str) -> str:
+        return self.op("Softplus", source)
+
+    def weight(self, node: Conv) -> str:
+        return self.constant(node.weight)
+
+    def conv(self, node: Conv, source: str) -> str:
+        return self.op(
+            "Conv",
+            source,
+            self.weight(node),
+            self.constant(node.bias),
+            kernel_shape=node.weight.shape[2:],
+            strides=node.stride,
+            pads=node.pads,
+            dilations=[node.dilation] * 2,
+            group=node.groups,
+        )
+
+    def max_pool(self, node: MaxPool, source: str) -> str:
+        return self.op("MaxPool", source, kernel_shape=node.span, strides=node.stride, pads=node.pads)
+
+    def global_avg_pool(self, node: GlobalAvgPool, source: str) -> str:
+        return self.op("GlobalAveragePool", source)
+
+    def upsample(self, node: Upsample, source: str) -> str:
+        scales = self.constant([1, 1, node.factor, node.factor])
+        return self.op(
+            "Resize",
+            source,
+            "",
+            scales,
+            mode="nearest",
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode="floor",
+        )
+
+    def concat(self, node: Concat, *sources: str) -> str:
+        return self.op("Concat", *sources, axis=1)
+
+    def slice(self, node: Slice, source: str) -> str:
+        return self.op("Slice", source, *(self.constant([value], np.int64) for value in (node.start, node.stop, 1)))
+
+    def add(self, node: Add, first: str, second: str) -> str:
+        return self.op("Add", first, second)
+
+    def mul(self, node: Mul, first: str, second: str) -> str:
+        return self.op("Mul", first, second)
+
+    def identity(self, node: Activate, source: str) -> str:
+        return source
+
+    def reorg(self, node: Reorg, source: str) -> str:
+        view = self.constant([-1, *node.view(self.model.shapes[node.inputs[0]])], np.int64)
+        moved = self.op("Transpose", self.op("Reshape", source, view), perm=[0, *(axis + 1 for axis in node.ORDER)])
+        return self.op("Reshape", moved, self.constant([-1, *self.model.shapes[node.name]], np.int64))
+
+    def _fresh(self, kind: str) -> str:
+        self._count += 1
+        return f"{self._scope}/{kind}_{self._count}"
+
+    def _name(self, tensor: str, name: str) -> str:
+        """Give a node's last tensor the node's own name, so that files can be compared layer by layer."""
+        nodes = self.proto.graph.node
+        if not (self._count and nodes[-1].output[0] == tensor):
+            self.op("Identity", tensor)
+        nodes[-1].output[0] = name
+        return name

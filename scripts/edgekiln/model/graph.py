@@ -1,0 +1,70 @@
+"""A detector: nodes in running order, and the spec that says how to feed and decode them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from edgekiln.model.nodes import Conv, Node, Shape
+from edgekiln.runtime.spec import Spec
+
+INPUT = "input"  # the tensor of RGB or grey values in 0..1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    nodes: tuple[Node, ...]
+    spec: Spec
+    source: str = "the model"  # the name of the file that the nodes' line numbers refer to
+
+    @property
+    def outputs(self) -> list[str]:
+        """The tensor that each head reads, in the heads' order."""
+        return [head.output for head in self.spec.heads]
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        shapes = {INPUT: Shape(self.spec.channels, self.spec.height, self.spec.width)}
+        for node in self.nodes:
+            shapes[node.name] = node.shape(*(shapes[name] for name in node.inputs))
+        return shapes
+
+    @cached_property
+    def readers(self) -> dict[str, list[Node]]:
+        """The nodes that read each tensor."""
+        readers: dict[str, list[Node]] = {name: [] for name in self.shapes}
+        for node in self.nodes:
+            for name in dict.fromkeys(node.inputs):
+                readers[name].append(node)
+        return readers
+
+    @property
+    def convs(self) -> list[Conv]:
+        return [node for node in self.nodes if isinstance(node, Conv)]
+
+    @property
+    def parameters(self) -> int:
+        return sum(conv.weight.size + conv.bias.size for conv in self.convs)
+
+    @property
+    def operations(self) -> int:
+        """Multiplications and additions in the convolutions, for one picture."""
+        return sum(
+            2 * conv.weight.size * self.shapes[conv.name].height * self.shapes[conv.name].width for conv in self.convs
+        )
+
+    def with_nodes(self, nodes: Iterable[Node]) -> "Model":
+        """The same detector with other nodes, less those that no head depends on."""
+        needed, kept = set(self.outputs), []
+        for node in reversed(list(nodes)):
+            if node.name in needed:
+                needed.update(node.inputs)
+                kept.append(node)
+        return replace(self, nodes=tuple(reversed(kept)))
+
+    def where(self, node: Node) -> str:
+        """The place of a node, to begin a message with."""
+        return f"{self.source}, line {node.line}" if node.line else f"{self.source}, {node.name}"

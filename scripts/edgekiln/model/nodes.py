@@ -1,0 +1,165 @@
+"""The kinds of node. Each makes one tensor, which has the node's name. Batch-norm is always folded in."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edgekiln.model.activations import LINEAR, Activation
+from edgekiln.runtime.arrays import Array
+
+
+class Shape(NamedTuple):
+    channels: int
+    height: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}x{self.channels}"
+
+
+class Pads(NamedTuple):
+    top: int = 0
+    left: int = 0
+    bottom: int = 0
+    right: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Node:
+    name: str
+    inputs: tuple[str, ...]
+    activation: Activation = LINEAR  # only Conv, Add, Mul and Activate have any other
+    line: int = 0  # of the source file, for messages
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Window(Node):
+    """A node that slides a window over its input."""
+
+    stride: tuple[int, int] = (1, 1)  # down, across
+    pads: Pads = Pads()  # noqa: RUF009
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The height and width that the window covers."""
+        raise NotImplementedError
+
+    def shape(self, *inputs: Shape) -> Shape:
+        channels, height, width = inputs[0]
+        return Shape(
+            channels,
+            (height + self.pads.top + self.pads.bottom - self.span[0]) // self.stride[0] + 1,
+            (width + self.pads.left + self.pads.right - self.span[1]) // self.stride[1] + 1,
+        )
+
+    def used_pads(self, source: Shape) -> Pads:
+        """The padding that a window really reaches. A stride can leave the last row and column unused."""
+        _, rows, columns = self.shape(source)
+        bottom = (rows - 1) * self.stride[0] + self.span[0] - self.pads.top - source.height
+        right = (columns - 1) * self.stride[1] + self.span[1] - self.pads.left - source.width
+        return self.pads._replace(bottom=max(bottom, 0), right=max(right, 0))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Conv(Window):
+    weight: Array  # float32: outputs, inputs / groups, height, width
+    bias: Array
+    groups: int = 1
+    dilation: int = 1
+
+    @property
+    def span(self) -> tuple[int, int]:
+        height, width = self.weight.shape[2:]
+        return (height - 1) * self.dilation + 1, (width - 1) * self.dilation + 1
+
+    @property
+    def depthwise(self) -> bool:
+        """Whether each group reads one channel. It may write several."""
+        return self.groups > 1 and self.weight.shape[1] == 1
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return super().shape(*inputs)._replace(channels=len(self.weight))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MaxPool(Window):
+    """Padded cells never win."""
+
+    size: int
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.size, self.size
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GlobalAvgPool(Node):
+    def shape(self, *inputs: Shape) -> Shape:
+        return Shape(inputs[0].channels, 1, 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Upsample(Node):
+    """Repeats each cell."""
+
+    factor: int
+
+    def shape(self, *inputs: Shape) -> Shape:
+        channels, height, width = inputs[0]
+        return Shape(channels, height * self.factor, width * self.factor)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Concat(Node):
+    """Joins two or more inputs along the channels."""
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]._replace(channels=sum(shape.channels for shape in inputs))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Slice(Node):
+    """Takes a range of channels."""
+
+    start: int
+    stop: int
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]._replace(channels=self.stop - self.start)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Add(Node):
+    """The sum of two inputs of one shape."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Mul(Node):
+    """The product of two inputs. The second may have one cell, or one channel, and is then broadcast."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Activate(Node):
+    """An activation on its own."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Reorg(Node):
+    """YOLOv2's shuffle, which is not space-to-depth: view the CHW tensor as `view`, and permute that by ORDER."""
+
+    ORDER = (2, 4, 0, 1, 3)
+    factor: int
+
+    def view(self, source: Shape) -> tuple[int, int, int, int, int]:
+        return source.channels // self.factor**2, source.height, self.factor, source.width, self.factor
+
+    def shape(self, *inputs: Shape) -> Shape:
+        channels, height, width = inputs[0]
+        return Shape(channels * self.factor**2, height // self.factor, width // self.factor)
+
+
+KINDS: dict[str, type[Node]] = {
+    kind.__name__: kind for kind in (Conv, MaxPool, GlobalAvgPool, Upsample, Concat, Slice, Add, Mul, Activate, Reorg)
+}

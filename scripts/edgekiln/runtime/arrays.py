@@ -1,0 +1,14 @@
+"""Array types, spelt so that the numpy of a 2019 Jetson image can import them."""
+
+from typing import TYPE_CHECKING, Any, Callable, List
+
+import numpy as np
+
+if TYPE_CHECKING:
+    Array = np.ndarray[Any, Any]
+else:
+    Array = np.ndarray
+
+# From prepared pixels (see `pictures.prepare`) to the outputs as real numbers, each without a batch axis. A head is
+# channels x height x width.
+Network = Callable[[Array], List[Array]]
