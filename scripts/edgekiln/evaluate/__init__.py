@@ -1,0 +1,1 @@
+"""Data sets, and scores of any callable detector."""

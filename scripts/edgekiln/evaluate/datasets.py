@@ -1,0 +1,154 @@
+"""A chosen set of pictures with their labels, and the one file that holds it between steps."""
+
+import hashlib
+import json
+import logging
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import overload
+
+from edgekiln.errors import KilnError
+from edgekiln.evaluate.files import Files, is_hidden
+from edgekiln.evaluate.labels import Labels, Truth, match_classes
+from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.pictures import SUFFIXES, decode_picture, prepare
+from edgekiln.runtime.spec import Spec
+
+log = logging.getLogger(__name__)
+
+_UNREADABLE = (".avif", ".gif", ".heic", ".heif")
+_INDEX = "index.json"
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    sha256: str
+    truths: list[Truth] | None  # None in a set without labels
+    read: Callable[[], bytes]
+
+    def picture(self) -> Array:
+        return decode_picture(self.read(), self.name)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    samples: list[Sample]
+    categories: list[str]  # see `Labels.categories`
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.samples) and self.samples[0].truths is not None
+
+    def truths(self, labels: Sequence[str]) -> list[list[Truth]]:
+        """Each picture's objects, with the class ids of a model that has these labels."""
+        if self.categories:
+            ids = match_classes(self.categories, labels)
+            return [
+                [truth._replace(class_id=ids[truth.class_id]) for truth in sample.truths or [] if truth.class_id in ids]
+                for sample in self.samples
+            ]
+        for sample in self.samples:
+            highest = max((truth.class_id for truth in sample.truths or []), default=0)
+            if highest >= len(labels):
+                raise KilnError(
+                    f"The labels of {sample.name} have class {highest}, but the model's classes are 0 to "
+                    f"{len(labels) - 1}. Do they belong to this model?"
+                )
+        return [sample.truths or [] for sample in self.samples]
+
+
+class Pixels(Sequence[Array]):
+    """A data set as a network's inputs. Each is decoded when it is asked for, so a large set takes no memory."""
+
+    def __init__(self, dataset: Dataset, spec: Spec) -> None:
+        self._samples, self._spec = dataset.samples, spec
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    @overload
+    def __getitem__(self, index: int) -> Array: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Array]: ...
+    def __getitem__(self, index: int | slice) -> Array | list[Array]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        return prepare(self._samples[index].picture(), self._spec)
+
+
+def picture_names(files: Files, place: str) -> list[str]:
+    """The pictures among some files, by name."""
+    visible = [name for name in files.names() if not is_hidden(name)]
+    names = sorted(name for name in visible if name.lower().endswith(SUFFIXES))
+    others = [name for name in visible if name.lower().endswith(_UNREADABLE)]
+    if others:
+        log.warning("%s: %d pictures such as %s are left out. Convert them to JPEG.", place, len(others), others[0])
+    if not names:
+        suffixes = sorted({PurePosixPath(name).suffix or name for name in visible})[:6]
+        found = f"only {', '.join(suffixes)} files" if suffixes else "no files"
+        raise KilnError(f"{place} has {found}, and no pictures ({', '.join(SUFFIXES)}).")
+    return names
+
+
+def choose(
+    files: Files, names: Iterable[str], count: int | None, labels: Labels | None = None, leave_out: Collection[str] = ()
+) -> tuple[Dataset, list[str]]:
+    """The first `count` pictures whose sha256 is not in `leave_out`, and the names of those that were."""
+    samples: list[Sample] = []
+    passed_over = []
+    for name in names:
+        if len(samples) == count:
+            break
+        data = files.read(name)
+        digest = hashlib.sha256(data).hexdigest()
+        if digest in leave_out:
+            passed_over.append(name)
+            continue
+        height, width = decode_picture(data, name).shape[:2]
+        samples.append(
+            Sample(name, digest, labels.of(name, (width, height)) if labels else None, _reader(files.read, name))
+        )
+    return Dataset(_fill_labels(samples) if labels else samples, labels.categories if labels else []), passed_over
+
+
+def _fill_labels(samples: list[Sample]) -> list[Sample]:
+    unknown = [sample.name for sample in samples if sample.truths is None]
+    if unknown and len(unknown) == len(samples):
+        raise KilnError(f"The labels name none of the pictures, such as {unknown[0]}. Do they belong to this data set?")
+    if unknown:
+        log.warning(
+            "%d pictures, such as %s, have no labels, and count as holding no objects.", len(unknown), unknown[0]
+        )
+    return [replace(sample, truths=sample.truths or []) for sample in samples]
+
+
+def _reader(read: Callable[[str], bytes], name: str) -> Callable[[], bytes]:
+    return lambda: read(name)
+
+
+def save_dataset(dataset: Dataset, path: Path) -> None:
+    """Write the pictures, as they are, into a zip file. Equal sets give equal bytes."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in _members(dataset):
+            archive.writestr(zipfile.ZipInfo(name), data)
+
+
+def _members(dataset: Dataset) -> Iterator[tuple[str, bytes]]:
+    entries = [{"name": each.name, "sha256": each.sha256, "truths": each.truths} for each in dataset.samples]
+    yield _INDEX, json.dumps({"categories": dataset.categories, "pictures": entries}).encode()
+    for digest, sample in {sample.sha256: sample for sample in dataset.samples}.items():
+        yield digest, sample.read()
+
+
+def load_dataset(path: Path) -> Dataset:
+    """Open a saved set. Its pictures may be read from several threads."""
+    archive = zipfile.ZipFile(path)
+    index = json.loads(archive.read(_INDEX))
+    samples = []
+    for entry in index["pictures"]:
+        truths = entry["truths"] and [Truth(class_id, tuple(box), crowd) for class_id, box, crowd in entry["truths"]]
+        samples.append(Sample(entry["name"], entry["sha256"], truths, _reader(archive.read, entry["sha256"])))
+    return Dataset(samples, index["categories"])

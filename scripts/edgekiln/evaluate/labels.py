@@ -1,0 +1,162 @@
+"""The true boxes of pictures, from COCO JSON or from Darknet's .txt files."""
+
+import json
+import logging
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple, Protocol
+
+from edgekiln.errors import KilnError
+from edgekiln.evaluate.files import Files, is_hidden
+from edgekiln.text import decode_text, read_text
+
+log = logging.getLogger(__name__)
+
+MAX_JSON_BYTES = 2 * 1024**3
+# Darknet's coco.names spells six classes as Pascal VOC does.
+_SPELLINGS = {
+    "motorbike": "motorcycle",
+    "aeroplane": "airplane",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+
+
+class Truth(NamedTuple):
+    class_id: int
+    box: tuple[float, float, float, float]  # left, top, width, height, in pixels
+    crowd: bool = False
+
+
+class Labels(Protocol):
+    categories: list[str]  # what the class ids mean; empty where they are the model's own
+
+    def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
+        """The objects in a picture of this width and height, or None if the labels do not know the picture."""
+
+
+class CocoLabels:
+    def __init__(self, path: Path, name: str) -> None:
+        self.name = name
+        try:
+            data = json.loads(read_text(path, name=name, max_bytes=MAX_JSON_BYTES))
+            categories = sorted(data["categories"], key=lambda category: category["id"])
+            self.categories = [str(category["name"]) for category in categories]
+            class_ids = {category["id"]: index for index, category in enumerate(categories)}
+            self._pictures = {str(each["file_name"]).replace("\\", "/"): each for each in data["images"]}
+            self._truths: dict[object, list[Truth]] = defaultdict(list)
+            for each in data["annotations"]:
+                left, top, width, height = map(float, each["bbox"])
+                if each["category_id"] not in class_ids:
+                    raise KilnError(
+                        f"{name}: an annotation has category_id {each['category_id']}, which is not listed."
+                    )
+                truth = Truth(class_ids[each["category_id"]], (left, top, width, height), bool(each.get("iscrowd")))
+                self._truths[each["image_id"]].append(truth)
+            self._ids = {name: each["id"] for name, each in self._pictures.items()}
+        except json.JSONDecodeError as error:
+            raise KilnError(f"{name}, line {error.lineno}: this is not JSON ({error.msg}). Is it cut off?") from None
+        except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise KilnError(
+                f"{name} is not in COCO's format ({type(error).__name__}: {error}). It needs `images`, `categories`, "
+                "and `annotations` with a `bbox` each."
+            ) from None
+        self._index = _by_last_part(list(self._pictures))
+
+    def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
+        key = _best_match(name, self._index)
+        if key is None:
+            return None
+        stated = self._pictures[key].get("width"), self._pictures[key].get("height")
+        if all(stated) and stated != size:
+            cause = "EXIF rotation" if stated == size[::-1] else "a resize"
+            raise KilnError(
+                f"{self.name} says that {name} is {stated[0]}x{stated[1]}, but it is {size[0]}x{size[1]}. "
+                f"The boxes were probably drawn before {cause}. Export the pictures and the labels together."
+            )
+        return self._truths[self._ids[key]]
+
+
+class DarknetLabels:
+    """One .txt a picture, with a line an object: class, centre x, centre y, width, height, as fractions."""
+
+    def __init__(self, files: Files, name: str) -> None:
+        self.categories: list[str] = []
+        self._files, self.name = files, name
+        texts = [each for each in files.names() if each.lower().endswith(".txt") and not is_hidden(each)]
+        self._names = {each[:-4]: each for each in texts}
+        self._index = _by_last_part(list(self._names))
+
+    def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
+        key = _best_match(str(PurePosixPath(name).with_suffix("")), self._index)
+        if key is None:
+            return None
+        place = f"{self.name.rstrip('/')}/{self._names[key]}"
+        lines = (line.partition("#")[0] for line in decode_text(self._files.read(self._names[key]), place).split("\n"))
+        return [
+            _read_line(line, size, f"{place}, line {number}") for number, line in enumerate(lines, 1) if line.strip()
+        ]
+
+
+def _read_line(line: str, size: tuple[int, int], place: str) -> Truth:
+    try:
+        class_id, x, y, width, height = map(float, line.split())
+    except ValueError:
+        class_id = x = y = width = height = math.nan
+    if not (class_id >= 0 and class_id.is_integer() and all(-0.5 <= each <= 1.5 for each in (x, y, width, height))):
+        raise KilnError(
+            f"{place}: found {line.strip()[:80]!r}, and expected a class id, then the centre's x and y, the width and "
+            "the height as fractions of the picture, such as '2 0.5 0.4 0.2 0.1'."
+        )
+    return Truth(
+        int(class_id), ((x - width / 2) * size[0], (y - height / 2) * size[1], width * size[0], height * size[1])
+    )
+
+
+def _by_last_part(names: list[str]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for name in names:
+        index[PurePosixPath(name).name].append(name)
+    return index
+
+
+def _best_match(name: str, index: dict[str, list[str]]) -> str | None:
+    """Labels and pictures seldom share a root, so match on the file's name, and then on the folders that they share."""
+    path = PurePosixPath(name)
+    candidates = index.get(path.name, [])
+    if name in candidates:
+        return name
+    shared = {each: len(set(path.parts) & set(PurePosixPath(each).parts)) for each in candidates}
+    best = [each for each in candidates if shared[each] == max(shared.values())]
+    if len(best) > 1:
+        raise KilnError(
+            f"The labels of {name} could be {' or '.join(sorted(best)[:2])}. Give the pictures distinct names."
+        )
+    return best[0] if best else None
+
+
+def match_classes(categories: Sequence[str], labels: Sequence[str]) -> dict[int, int]:
+    """Map a label file's classes to a model's: by name where that works, else by order."""
+    ids = {_plain(label): index for index, label in enumerate(labels)}
+    by_name = {index: ids[_plain(name)] for index, name in enumerate(categories) if _plain(name) in ids}
+    if len(set(by_name.values())) == len(labels):
+        return by_name
+    if len(categories) == len(labels) and all(ours == theirs for ours, theirs in by_name.items()):
+        return {index: index for index in range(len(labels))}
+    if not by_name:
+        raise KilnError(
+            f"The labels have {len(categories)} classes ({', '.join(categories[:3])}, ...) and the model has "
+            f"{len(labels)} ({', '.join(labels[:3])}, ...), with no name in common. Give the model its `names`."
+        )
+    log.warning(
+        "Only %d of the model's %d classes are in the labels, so only those are scored.", len(by_name), len(labels)
+    )
+    return by_name
+
+
+def _plain(name: str) -> str:
+    plain = re.sub(r"[\s_-]", "", name.casefold())
+    return _SPELLINGS.get(plain, plain)
