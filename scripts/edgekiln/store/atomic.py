@@ -85,14 +85,18 @@ def staged_folder(destination: Path) -> Iterator[Path]:
             raise
 
 
-def copy_file(source: Path, destination: Path) -> None:
+def clone(source: Path, destination: Path) -> None:
     """Copy, sharing blocks where the file system can (Btrfs, XFS). Never a link: a write must not reach the source."""
+    try:
+        with source.open("rb") as original, destination.open("wb") as copy:
+            fcntl.ioctl(copy, FICLONE, original.fileno())
+    except OSError:
+        shutil.copyfile(source, destination)
+
+
+def copy_file(source: Path, destination: Path) -> None:
     with staged_file(destination) as staged:
-        try:
-            with source.open("rb") as original, staged.open("wb") as clone:
-                fcntl.ioctl(clone, FICLONE, original.fileno())
-        except OSError:
-            shutil.copyfile(source, staged)
+        clone(source, staged)
 
 
 def make_executable(file: Path) -> None:

@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 from edgekiln.errors import KilnError
-from edgekiln.store.atomic import copy_file, explaining_full_disk, make_executable, scratch_folder
+from edgekiln.store.atomic import clone, explaining_full_disk, make_executable, scratch_folder
 from edgekiln.store.digest import sha256_file, sha256_json
 from edgekiln.store.sharing import exclusively, make_folder, mark_used, share
 
@@ -106,7 +106,7 @@ class StepCache:
         """Store the folder's content. A cache that cannot take it costs a warning, never the build."""
         entry = self._entry(key)
         try:
-            with scratch_folder(self.scratch) as staged:
+            with explaining_full_disk(entry), scratch_folder(self.scratch) as staged:
                 record = _copy_in(key, step, folder, staged)
                 record.write(staged / entry.name)
                 share(staged / entry.name)
@@ -127,7 +127,7 @@ class StepCache:
     def _copy_out(self, file: StoredFile, destination: Path) -> None:
         blob = self.blobs / file.sha256
         try:
-            copy_file(blob, destination)
+            clone(blob, destination)
         except FileNotFoundError:
             raise DamagedEntryError(f"{file.name} is missing") from None
         if sha256_file(destination) != file.sha256:  # Of the copy, since that is what the build goes on to use.
@@ -148,7 +148,7 @@ def _copy_in(key: str, step: str, folder: Path, staged: Path) -> Record:
             folders.append(name)
             continue
         copy = staged / "incoming"
-        copy_file(path, copy)
+        clone(path, copy)
         share(copy)
         files.append(StoredFile(name, sha256_file(copy), bool(path.stat().st_mode & stat.S_IXUSR)))
         copy.replace(staged / files[-1].sha256)

@@ -8,7 +8,6 @@ import hashlib
 import logging
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from urllib.parse import quote
 from edgekiln.errors import KilnError
 from edgekiln.store import pins
 from edgekiln.store.archives import open_archive
-from edgekiln.store.atomic import copy_file, explaining_full_disk, scratch_folder
+from edgekiln.store.atomic import clone, copy_file, explaining_full_disk, scratch_folder
 from edgekiln.store.digest import sha256_file, sha256_json
 from edgekiln.store.download import DownloadError, download
 from edgekiln.store.sharing import exclusively, make_folder, mark_used, share
@@ -215,7 +214,7 @@ def _take(place: str | Path, partial: Path, source: Source) -> str:
     resumed = partial.exists()
     try:
         if isinstance(place, Path):
-            shutil.copyfile(place, partial)
+            clone(place, partial)
             return _verify(partial, source)
         log.info("Fetching %s", public_url(place))
         download(place, partial)

@@ -124,3 +124,5 @@ def _unpack(stream: IO[bytes], folder: Path) -> None:
                 (folder / name).chmod(0o755 if info.mode & 0o100 else 0o644)
             else:
                 log.warning("%s is a link or a device, and was not brought back", info.name.removeprefix("work/"))
+    if not (folder / "work").is_dir():
+        raise tarfile.ReadError("they are not an archive of the folder")
