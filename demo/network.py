@@ -27,10 +27,10 @@ class Head:
 class Network(nn.Module):  # type: ignore[misc]  # torch is not installed where mypy runs
     """Takes RGB pictures in 0..1, and gives the raw input of each [yolo] layer."""
 
-    def __init__(self, cfg: Path) -> None:
+    def __init__(self, cfg: Path, size: tuple[int, int] | None = None) -> None:
         super().__init__()
         net, *self.sections = parse_cfg(cfg)
-        self.size = net.integer("width", 0, low=1), net.integer("height", 0, low=1)
+        self.size = size or (net.integer("width", 0, low=1), net.integer("height", 0, low=1))
         self.heads = [self._head(section) for section in self.sections if section.kind == "yolo"]
         self.layers = nn.ModuleList()
         # A blank picture goes through as the layers are made, to tell each how many channels it gets.

@@ -71,6 +71,7 @@ def main() -> None:
     parser.add_argument("cfg", type=Path)
     parser.add_argument("--steps", type=int, default=6000, help=f"batches of {BATCH} pictures (default: %(default)s)")
     parser.add_argument("--hard", action="store_true", help="train on the hard scenes")
+    parser.add_argument("--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="default: the cfg's")
     arguments = parser.parse_args()
 
     # One thread, so that the order of sums, and with it the result, does not depend on the count of cores.
@@ -78,7 +79,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     try:
-        network = Network(arguments.cfg).to(memory_format=torch.channels_last)
+        network = Network(arguments.cfg, arguments.size and tuple(arguments.size)).to(memory_format=torch.channels_last)
     except KilnError as error:
         raise SystemExit(str(error)) from None
     train(network, arguments.steps, arguments.hard)
