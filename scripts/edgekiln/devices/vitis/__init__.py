@@ -1,0 +1,1 @@
+"""AMD's DPU and Vitis AI."""
