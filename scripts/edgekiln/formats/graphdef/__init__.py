@@ -1,0 +1,1 @@
+"""Writing and reading TensorFlow GraphDefs, without TensorFlow."""

@@ -1,0 +1,1 @@
+"""Changes to a model that keep its outputs, whatever the device."""
