@@ -78,7 +78,7 @@ def _select(
 
 def _decode_head(output: Array, head: Head, spec: Spec, threshold: float) -> Candidates:
     _, rows, columns = output.shape
-    fields = output.reshape(len(head.anchors), -1, rows, columns)
+    fields = (sigmoid(output) if head.logistic else output).reshape(len(head.anchors), -1, rows, columns)
     squash = (lambda values: values) if head.new_coords else sigmoid
     objectness = squash(fields[:, head.box_fields])
     # Raw region scores can exceed 1, so a low objectness does not rule a cell out there.

@@ -12,6 +12,7 @@ class Head(NamedTuple):
     scale_x_y: float = 1.0
     new_coords: bool = False  # the output is already logistic, and a size is 4t² anchors
     softmax: bool = False  # region only: without it, class scores are taken as they are
+    logistic: bool = False  # the graph leaves out the output's own sigmoid, so decoding begins with it
 
     @property
     def box_fields(self) -> int:

@@ -1,0 +1,21 @@
+"""Dilation and padding beyond a DPU's limits, as larger kernels with zeros in them."""
+
+from edgekiln.devices.vitis.fit import Fit, excess_padding
+from edgekiln.model.graph import Model
+from edgekiln.model.nodes import Conv, Node
+from edgekiln.model.passes.edit import each_node, substitute
+from edgekiln.model.passes.kernels import bordered, undilated
+
+
+def fill_kernels(model: Model, fit: Fit) -> Model:
+    def fill(model: Model, node: Node) -> Model:
+        if not isinstance(node, Conv):
+            return model
+        conv = undilated(node) if node.dilation > 1 and not fit.dilates(node) else node
+        excess = excess_padding(conv, model.shapes[conv.inputs[0]])
+        # A kernel that is too large even so is left alone, for the fit check to report as the cfg has it.
+        if excess and max(conv.weight.shape[2:]) + 2 * excess <= fit.dpu.conv.kernel:
+            conv = bordered(conv, excess)
+        return model if conv is node else substitute(model, {node.name: [conv]})
+
+    return each_node(model, fill)

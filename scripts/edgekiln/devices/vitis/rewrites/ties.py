@@ -1,0 +1,32 @@
+"""Copies the inputs of a concat that cannot be written straight into it.
+
+A concat and its inputs share one fix position, as do a pool and its input. The picture's position is fixed by the
+board, and would saturate whatever is joined to it. A tensor in two concats needs no copy: both take one position.
+"""
+
+from dataclasses import replace
+
+from edgekiln.model.graph import INPUT, Model
+from edgekiln.model.nodes import Concat, MaxPool, Node, Upsample
+from edgekiln.model.passes.edit import copier, each_node, substitute
+
+
+def untie(model: Model) -> Model:
+    return each_node(model, _untie)
+
+
+def _untie(model: Model, node: Node) -> Model:
+    if not isinstance(node, Concat):
+        return model
+    inputs, copies = list(node.inputs), []
+    for index, name in enumerate(node.inputs):
+        if name in node.inputs[:index] or _is_picture(model, name):
+            inputs[index] = f"{node.name}_copy{index}"
+            copies.append(copier(inputs[index], name, model.shapes[name].channels, node.line))
+    return substitute(model, {node.name: [*copies, replace(node, inputs=tuple(inputs))]}) if copies else model
+
+
+def _is_picture(model: Model, name: str) -> bool:
+    while isinstance(node := model.by_name.get(name), MaxPool | Upsample):
+        name = node.inputs[0]
+    return name == INPUT
