@@ -1,0 +1,65 @@
+"""Writes quantize_eval_model.pb as vai_q_tensorflow does: the float graph, with a FixNeuron at each int8 tensor."""
+
+from pathlib import Path
+
+from edgekiln.formats.graphdef.protos import FLOAT, to_bytes
+from edgekiln.formats.graphdef.writer import GraphWriter
+from edgekiln.model.activations import HARD_SWISH, Activation
+from edgekiln.model.fixed import HARD_SIGMOID_GAIN, FixedModel
+from edgekiln.model.graph import INPUT
+from edgekiln.model.nodes import Window
+from edgekiln.runtime.arrays import Array
+from edgekiln.store.atomic import staged_file
+
+ACTIVATION_SUFFIX = "/aquant"
+
+
+def write_fixed(fixed: FixedModel, path: Path) -> None:
+    """The model must have passed the fit check."""
+    with staged_file(path) as staged:
+        staged.write_bytes(to_bytes(_FixWriter(fixed).build(free_batch=True)))
+
+
+def output_names(fixed: FixedModel) -> list[str]:
+    """The file's last node for each head, in the heads' order. The compiler names its outputs after these."""
+    return [name + ACTIVATION_SUFFIX for name in fixed.model.outputs]
+
+
+class _FixWriter(GraphWriter):
+    def __init__(self, fixed: FixedModel) -> None:
+        super().__init__(fixed.model)
+        self.fixes = fixed.fixes
+
+    def result(self, name: str) -> str:
+        return self._fix(name, self.fixes[name].output)
+
+    def parameter(self, role: str, values: Array) -> str:
+        return self._fix(super().parameter(role, values), getattr(self.fixes[self.scope], role), constant=True)
+
+    def pad(self, node: Window, source: str) -> str:
+        own = self.fixes[node.name].padded
+        return self._fix(super().pad(node, source), self.fixes[node.inputs[0]].output if own is None else own)
+
+    def activate(self, activation: Activation, source: str) -> str:
+        if activation == HARD_SWISH:
+            source = self._fix(source, self.fixes[self.scope].before_activation)
+        return super().activate(activation, source)
+
+    def hard_sigmoid(self, source: str) -> str:
+        inputs = super().hard_sigmoid(source), self.constant("gain", [HARD_SIGMOID_GAIN])
+        gate = self.add_node(f"{self.scope}/vitis_hard_sigmoid_mul", "Mul", *inputs, T=FLOAT)
+        return self._fix(gate, self.fixes[self.scope].gate)
+
+    def _fix(self, source: str, position: int | None, *, constant: bool = False) -> str:
+        assert position is not None, f"{source} has no fix position"
+        return self.add_node(
+            source + ("/wquant" if constant else ACTIVATION_SUFFIX),
+            "FixNeuron",
+            source,
+            T=FLOAT,
+            bit_width=8,
+            method=int(source != INPUT),
+            mode=int(not constant),
+            phase=1,
+            quantize_pos=int(position),
+        )
