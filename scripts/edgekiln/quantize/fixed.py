@@ -1,0 +1,99 @@
+"""INT8 with one power-of-two grid a tensor, as a DPU has it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edgekiln.formats.onnx.fixed import _FixedWriter
+from edgekiln.formats.onnx.writer import OnnxWriter
+from edgekiln.model.activations import HARD_SWISH, Activation
+from edgekiln.model.fixed import Fix, FixedModel
+from edgekiln.model.graph import INPUT, Model
+from edgekiln.model.nodes import Conv
+from edgekiln.quantize.balance import balance, floored
+from edgekiln.quantize.heads import useful_limit
+from edgekiln.quantize.limits import FixedLimits
+from edgekiln.quantize.positions import ALIGNED, legal_fixes, position_for
+from edgekiln.quantize.regression import Fit
+from edgekiln.quantize.survey import Survey, peaks, survey
+from edgekiln.quantize.ties import shared_grids
+from edgekiln.quantize.walk import LayerError, walk
+from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.pictures import to_fixed
+
+
+@dataclass(frozen=True)
+class FixedResult:
+    fixed: FixedModel
+    layer_errors: tuple[LayerError, ...]  # one a convolution, in running order
+
+
+def quantize_fixed(model: Model, pixels: Sequence[Array], limits: FixedLimits, *, threads: int) -> FixedResult:
+    """Calibrate on prepared pictures. Nodes keep their names, but only the heads keep their scale."""
+    with threadpool_limits(1):
+        return fit_fixed(model, survey(model, pixels, threads), limits, threads)
+
+
+def fit_fixed(model: Model, found: Survey, limits: FixedLimits, threads: int) -> FixedResult:
+    """Quantize `model` toward the float model that was surveyed, which may have had other activations."""
+    leaky = Activation("leaky", limits.leaky_slope)
+    nodes = (replace(node, activation=leaky) if node.activation.kind == "leaky" else node for node in model.nodes)
+    model = replace(model, nodes=tuple(nodes))
+    grids = shared_grids(model, ALIGNED)
+    given = {
+        grids[head.output]: position_for(useful_limit(head, peaks(model, found, head.output).max()))
+        for head in model.spec.heads
+    } | {INPUT: limits.input_position}
+    model, found, reach = balance(
+        model, found, grids, {grid: 2.0 ** (7 - position) for grid, position in given.items()}, powers_of_two=True
+    )
+    positions = {grid: 7 - round(np.log2(limit)) for grid, limit in reach.items()}
+    ahead = {conv.name: _hard_swish_position(found, conv) for conv in model.convs if conv.activation == HARD_SWISH}
+    form = _FixedFormat(FixedModel(model, legal_fixes(model, grids, positions, ahead, limits)), found, limits)
+    model, errors = walk(model, found, form, threads)
+    return FixedResult(FixedModel(model, form.fixes), errors)
+
+
+def _hard_swish_position(found: Survey, conv: Conv) -> int:
+    """Hard-swish is 0 below -3, so its input may be clipped there. A rare peak may be clipped a little."""
+    channels = found.channels[conv.name]
+    return position_for(max(0.8 * channels.high.max(), min(-channels.low.min(), 3)))
+
+
+class _FixedFormat:
+    def __init__(self, planned: FixedModel, found: Survey, limits: FixedLimits) -> None:
+        self.planned, self.found, self.limits = planned, found, limits
+        self.fixes: dict[str, Fix] = planned.fixes
+        self.steps = {name: 2.0**-fix.output for name, fix in self.fixes.items()}
+
+    def feed(self, pixels: Array) -> Array:
+        return np.ascontiguousarray(to_fixed(pixels, self.limits.input_position).transpose(2, 0, 1))
+
+    def writer(self) -> OnnxWriter:
+        return _FixedWriter(self.planned)
+
+    def settle(self, fitted: Fit) -> Conv:
+        conv, limits = fitted.conv, self.limits
+        fix, source = self.fixes[conv.name], self.fixes[conv.inputs[0]].output
+        written = fix.output if fix.before_activation is None else fix.before_activation
+        costs = floored(self.found.channels[conv.name].cost_before)
+
+        safe = position_for(np.abs(fitted.weights).max()) + source - written
+        cuts = sorted({limits.shift_cut.clamp(safe + finer) for finer in range(4)})
+        cut = min(cuts, key=lambda cut: costs @ fitted.rounding_errors(2.0 ** (source - written - cut)))
+        weight = cut + written - source
+
+        shifts = limits.bias_shifts(cut, leaky=conv.activation.kind == "leaky")
+        safe = weight + source - position_for(np.abs(fitted.biases).max())
+        options = sorted({weight + source - shifts.clamp(safe - finer) for finer in range(4)})
+        bias = min(options, key=lambda position: costs @ _errors(fitted.biases.ravel(), 2.0**-position))
+
+        self.fixes[conv.name] = replace(fix, weight=weight, bias=bias)
+        return fitted.rounded(2.0**-weight, 2.0**-bias)
+
+
+def _errors(values: Array, step: float) -> Array:
+    result: Array = (values - np.rint(values / step).clip(-128, 127) * step) ** 2
+    return result

@@ -1,0 +1,63 @@
+"""What the decoder cares about in a head: which values, which cells and which range."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.spec import Head, Spec
+
+_BOX = 4.0  # a box that is 10% too wide counts like a score that goes from 0.5 to 0.6
+_ANY_CLASS = 0.01  # keeps classes that the pictures lack from counting for nothing
+_ANY_CELL = 1e-4  # the same for pictures without objects
+_BACKGROUND = 0.3  # the share of the fit that goes to all cells alike
+_LOGIT_LIMIT = 7.9  # beyond it a logistic is within 0.0004 of 0 or 1
+
+
+def error_costs(output: Array, head: Head, spec: Spec) -> Array:
+    """For each value of a head, what a small squared error in it costs the detections.
+
+    Scores cost their Fisher information. Boxes cost their error relative to the anchor, where there is an object.
+    """
+    fields = output.reshape(len(head.anchors), -1, *output.shape[1:])
+    chance = fields.clip(0, 1) if head.new_coords else sigmoid(fields)
+    spread = chance * (1 - chance)
+    present = chance[:, head.box_fields, None] + _ANY_CELL
+    costs = present * (spread + _ANY_CLASS)
+    costs[:, head.box_fields] = spread[:, head.box_fields] + _ANY_CELL
+
+    cell = np.array([spec.width / output.shape[2], spec.height / output.shape[1]])
+    reach = (head.scale_x_y * cell / np.maximum(head.anchors, 1))[:, :, None, None]
+    every = head.box_fields // 4  # a Gaussian head has an uncertainty after each coordinate
+    centre, size = slice(0, 2 * every, every), slice(2 * every, 4 * every, every)
+    costs[:, centre] = _BOX * present * (2 * reach * spread[:, centre]) ** 2
+    costs[:, size] = _BOX * present
+    if head.new_coords:  # the costs above are those of the logits
+        costs /= np.maximum(spread, 0.01) ** 2
+    result: Array = costs.reshape(output.shape)
+    return result
+
+
+def attention(outputs: Sequence[Array], spec: Spec) -> Array:
+    """A map of where the float model sees objects, blurred by a cell of each head, at the finest head's size."""
+    size = max(output.shape[:0:-1] for output in outputs)
+    total = np.zeros(size[::-1], np.float32)
+    for output, head in zip(outputs, spec.heads, strict=True):
+        objectness = output.reshape(len(head.anchors), -1, *output.shape[1:])[:, head.box_fields].max(axis=0)
+        chance = objectness.clip(0, 1) if head.new_coords else sigmoid(objectness)
+        total += cv2.resize(cv2.GaussianBlur(np.sqrt(chance), (3, 3), 0.6), size)
+    return total
+
+
+def cell_weights(seen: Array, height: int, width: int) -> Array:
+    """How much each cell of a layer counts in its fit, from the picture's `attention`. They average 1."""
+    weights = cv2.resize(seen, (width, height), interpolation=cv2.INTER_AREA).ravel().astype(np.float64) + 1e-6
+    result: Array = _BACKGROUND + (1 - _BACKGROUND) * weights / weights.mean()
+    return result
+
+
+def useful_limit(head: Head, peak: float) -> float:
+    """The largest magnitude that a head must hold. Its resolution matters more than logits far from 0."""
+    return peak if head.kind == "region" else min(peak, _LOGIT_LIMIT)

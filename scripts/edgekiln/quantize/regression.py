@@ -1,0 +1,167 @@
+"""Fits one convolution: least squares from the inputs that it will really get, then rounding with error feedback."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky
+
+from edgekiln.model.nodes import Conv
+from edgekiln.quantize.survey import Affine, Sample
+from edgekiln.quantize.workers import in_order
+from edgekiln.runtime.arrays import Array
+
+_CHUNK = 3000  # cells in one matrix product
+_BLOCK = 64  # weights rounded between two matrix products
+_RIDGE = 1e-4  # as a share of the inputs' variance
+_RIDGE_FEW = 0.3  # more of it, times weights over cells: few cells must not be learnt by heart
+_WIDE = 600  # inputs from which the ridge is strong enough for float32
+
+
+class Seen(NamedTuple):
+    """One picture at a convolution."""
+
+    source: Array  # the whole input, in steps
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The best unrounded weights, and what it costs to move away from them.
+
+    Inputs are in the order in which they are rounded, last to first. The last is the constant that the bias multiplies.
+    """
+
+    conv: Conv
+    solution: Array  # groups x inputs x outputs
+    factor: Array  # groups x inputs x inputs, lower: a change d costs |factor.T @ d|²
+    order: Array  # groups x inputs: the place of each input in the kernel
+
+    @property
+    def weights(self) -> Array:
+        return self.solution[:, :-1]
+
+    @property
+    def biases(self) -> Array:
+        return self.solution[:, -1]
+
+    def unrounded(self) -> Conv:
+        return self._as_conv(self.solution)
+
+    def rounding_errors(self, steps: Array | float) -> Array:
+        """For each output, about what `rounded` would add to its squared error."""
+        scaled = self.weights / np.asarray(steps, self.solution.dtype)
+        lost = np.maximum(np.abs(scaled) - 127.5, 0) ** 2
+        left = np.einsum("gii->gi", self.factor)[:, None, :-1] ** 2
+        whole = np.einsum("gij,gij->gi", self.factor, self.factor)[:, None, :-1]
+        result: Array = (left.sum(axis=2, keepdims=True) / 12 + np.sqrt(left * whole) @ lost) * np.square(steps)
+        return result.ravel()
+
+    def rounded(self, steps: Array | float, bias_step: float | None) -> Conv:
+        """Round one input's weights at a time, and let those still free make up for it (Babai's nearest plane).
+
+        `steps` is one number, or groups x 1 x outputs. A bias with a step goes first, as its grid is coarse.
+        """
+        count = self.solution.shape[1]
+        feedback = self.factor / np.einsum("gii->gi", self.factor)[:, None]
+        result, errors = self.solution.copy(), np.zeros_like(self.solution)
+        step = np.broadcast_to(np.asarray(steps, result.dtype), result[:, :1].shape)[:, 0]
+        for stop in range(count, 0, -_BLOCK):
+            start = max(stop - _BLOCK, 0)
+            result[:, start:stop] += feedback[:, stop:, start:stop].transpose(0, 2, 1) @ errors[:, stop:]
+            for at in reversed(range(start, stop)):
+                wanted = result[:, at] + (feedback[:, None, at:stop, at] @ errors[:, at:stop])[:, 0]
+                result[:, at] = _snap(wanted, bias_step if at == count - 1 else step)
+                errors[:, at] = self.solution[:, at] - result[:, at]
+        means = self.factor[:, -1:] @ self.factor.transpose(0, 2, 1)
+        result[:, -1] = _snap(result[:, -1] + (means @ errors)[:, 0] / means[:, :, -1], bias_step)
+        return self._as_conv(result)
+
+    def _as_conv(self, solution: Array) -> Conv:
+        restored = np.empty(solution.shape, np.float32)
+        restored[np.arange(len(solution))[:, None], self.order] = solution
+        weight = restored[:, :-1].transpose(0, 2, 1).reshape(self.conv.weight.shape)
+        return replace(self.conv, weight=np.ascontiguousarray(weight), bias=restored[:, -1].flatten())
+
+
+def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threads: int) -> Fit:
+    """Ridge regression toward the weights that `conv` has. Its input is `step` times each picture's source."""
+    gram, cross = _moments(conv, pictures, target, threads)
+    groups, count, _ = gram.shape
+    units = np.append(np.full(count - 1, step), 1).astype(gram.dtype)
+    gram *= units[:, None]
+    gram *= units
+    cross *= units[:, None]
+
+    diagonal = np.einsum("gii->gi", gram)
+    variance = np.maximum(diagonal[:, :-1] - gram[:, -1, :-1] ** 2, 0)
+    weights = np.concatenate([seen.sample.weights for seen in pictures]).astype(np.float64)
+    strength = _RIDGE + _RIDGE_FEW * count * np.square(weights).sum() / weights.sum() ** 2
+    ridge = np.full_like(diagonal, 1e-4)
+    ridge[:, :-1] = strength * (variance + variance.mean(axis=1, keepdims=True)) / 2 + 1e-4 * diagonal[:, :-1]
+    ridge[:, :-1] += 1e-6 * diagonal[:, :-1].mean() + 1e-20
+    diagonal += ridge
+    cross += ridge[:, :, None] * as_matrix(conv).transpose(0, 2, 1)
+
+    order = np.argsort(np.where(np.arange(count) == count - 1, np.inf, diagonal), axis=1, kind="stable")
+    for group, places in enumerate(order):
+        factor = cholesky(gram[group].take(places, 0).take(places, 1).T, overwrite_a=True, check_finite=False)
+        cross[group] = cho_solve((factor, False), cross[group][places], check_finite=False)
+        gram[group] = factor.T
+    return Fit(conv, cross, gram, order)
+
+
+def as_matrix(conv: Conv) -> Array:
+    """Groups x outputs x inputs, with the bias as the last input's weight."""
+    rows = np.column_stack([conv.weight.reshape(len(conv.bias), -1), conv.bias])
+    return rows.reshape(conv.groups, -1, rows.shape[1])
+
+
+def patches(conv: Conv, pictures: Sequence[Seen]) -> Array:
+    """Groups x inputs x cells: what the kernel sees at the sampled cells, and then a 1."""
+    ends = np.cumsum([len(seen.sample.cells) for seen in pictures])
+    result = np.ones((conv.groups, conv.weight[0].size + 1, ends[-1]), np.float32)
+    top, left, bottom, right = conv.pads
+    for (source, sample), end in zip(pictures, ends, strict=True):
+        padded = np.pad(source, ((0, 0), (top, bottom), (left, right))) if any(conv.pads) else source
+        width = padded.shape[2]
+        row, column = np.divmod(sample.cells, (width - conv.span[1]) // conv.stride[1] + 1)
+        down, across = (np.arange(0, span, conv.dilation) for span in conv.span)
+        places = (
+            (down[:, None] * width + across).reshape(-1, 1) + row * conv.stride[0] * width + column * conv.stride[1]
+        )
+        taken = padded.reshape(len(padded), -1).take(places, axis=1)
+        result[:, :-1, end - len(row) : end] = taken.reshape(conv.groups, -1, len(row))
+    return result
+
+
+def _moments(conv: Conv, pictures: Sequence[Seen], target: Affine, threads: int) -> tuple[Array, Array]:
+    """The weighted means of input times input, and of input times wanted output."""
+    total = sum(float(seen.sample.weights.sum()) for seen in pictures)
+
+    def multiply(chunk: Sequence[Seen]) -> tuple[Array, Array]:
+        roots = np.sqrt(np.concatenate([seen.sample.weights for seen in chunk]) / total)
+        inputs = patches(conv, chunk)
+        inputs *= roots
+        wanted = target(np.hstack([seen.sample.values for seen in chunk])) * roots
+        wanted = wanted.reshape(conv.groups, -1, len(roots))
+        return inputs @ inputs.transpose(0, 2, 1), inputs @ wanted.transpose(0, 2, 1)
+
+    count = conv.weight[0].size + 1
+    size = max(1, _CHUNK * len(pictures) // sum(len(seen.sample.cells) for seen in pictures))
+    chunks = [pictures[start : start + size] for start in range(0, len(pictures), size)]
+    kind = np.float32 if count > _WIDE else np.float64
+    gram = np.zeros((conv.groups, count, count), kind)
+    cross = np.zeros((conv.groups, count, len(conv.bias) // conv.groups), kind)
+    for more_gram, more_cross in in_order(multiply, chunks, threads, 4 * conv.groups * count * (2 * count + _CHUNK)):
+        gram += more_gram
+        cross += more_cross
+    return gram, cross
+
+
+def _snap(values: Array, step: Array | float | None) -> Array:
+    if step is None:
+        return values
+    result: Array = np.minimum(np.maximum(np.rint(values / step), -128), 127) * step
+    return result

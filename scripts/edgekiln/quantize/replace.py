@@ -1,0 +1,88 @@
+"""Replaces Mish and Swish, which a DPU lacks, and refits the model toward the original. This changes the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edgekiln.errors import KilnError
+from edgekiln.formats.onnx.writer import OnnxWriter
+from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, RELU, SWISH
+from edgekiln.model.graph import Model
+from edgekiln.model.nodes import Conv
+from edgekiln.model.rewrite import Rewrite
+from edgekiln.quantize.fixed import FixedResult, fit_fixed
+from edgekiln.quantize.limits import FixedLimits
+from edgekiln.quantize.regression import Fit
+from edgekiln.quantize.survey import Survey, survey
+from edgekiln.quantize.swap import swap
+from edgekiln.quantize.walk import walk
+from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.pictures import to_float
+
+Substitute = Literal["hard_swish", "leaky"]
+
+
+@dataclass(frozen=True)
+class Replacement:
+    model: Model  # in float
+    rewrite: Rewrite
+
+
+def replaceable(model: Model) -> list[Conv]:
+    """The convolutions that end in Mish or Swish. Any other node that does is refused."""
+    for node in model.nodes:
+        if node.activation in (MISH, SWISH) and not isinstance(node, Conv):
+            raise KilnError(
+                f"{model.where(node)}: {node.activation.kind} can only be replaced after a convolution."
+                " Train the model with a linear activation here, or choose another device."
+            )
+    return [conv for conv in model.convs if conv.activation in (MISH, SWISH)]
+
+
+def replace_activations(
+    model: Model, pixels: Sequence[Array], substitute: Substitute = "hard_swish", *, threads: int
+) -> Replacement:
+    """The refitted float model, for a model that has `replaceable` convolutions."""
+    with threadpool_limits(1):
+        return _replace(model, pixels, substitute, threads)[0]
+
+
+def replace_and_quantize(
+    model: Model, pixels: Sequence[Array], limits: FixedLimits, substitute: Substitute = "hard_swish", *, threads: int
+) -> tuple[Replacement, FixedResult]:
+    """The same, and its INT8 form. Both are fitted toward the original model, which is run only once."""
+    with threadpool_limits(1):
+        replacement, found = _replace(model, pixels, substitute, threads)
+        return replacement, fit_fixed(replacement.model, found, limits, threads)
+
+
+def _replace(model: Model, pixels: Sequence[Array], substitute: Substitute, threads: int) -> tuple[Replacement, Survey]:
+    convs = replaceable(model)
+    # A stock DPU has no leaky after a depthwise convolution.
+    new = {conv.name: HARD_SWISH if substitute == "hard_swish" else RELU if conv.depthwise else LEAKY for conv in convs}
+    swapped, found = swap(model, survey(model, pixels, threads), new, threads)
+    refitted, _ = walk(swapped, found, _FloatFormat(swapped), threads)
+    old = " and ".join(sorted({conv.activation.kind.capitalize() for conv in convs}))
+    summary = (
+        f"The DPU has no {old}, so {len(new)} layers now use a fitted {substitute.replace('_', '-')}, and all weights"
+        " were refitted on the calibration pictures. This changes the model's outputs."
+    )
+    return Replacement(refitted, Rewrite("replace_activations", summary, tuple(new), exact=False)), found
+
+
+class _FloatFormat:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.steps: dict[str, float] = {}
+
+    def feed(self, pixels: Array) -> Array:
+        return to_float(pixels)[0].astype(np.float16)
+
+    def writer(self) -> OnnxWriter:
+        return OnnxWriter(self.model)
+
+    def settle(self, fitted: Fit) -> Conv:
+        return fitted.unrounded()
