@@ -10,6 +10,7 @@ import numpy as np
 
 from .arrays import Array, Network
 from .decode import Detection, decode
+from .errors import KilnError
 from .pictures import prepare, read_picture
 from .spec import Spec
 
@@ -38,6 +39,11 @@ def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, eve
     """Store the picture at the network's size, so that no JPEG decoder or resizer has a say in the test."""
     pixels = prepare(picture, spec)
     outputs = network(pixels)
+    if not all(np.isfinite(output).all() for output in outputs):
+        raise KilnError(
+            "The model's outputs hold NaN or infinity for the known-answer picture. "
+            "In fp16 a layer has overflowed, so choose fp32. Otherwise check the weights."
+        )
     kept = [_sample(output, spec, every_value) for output in outputs]
     answer = {
         "outputs": [{"shape": output.shape, "step": output.step, "spread": output.spread} for output in kept],
@@ -75,7 +81,7 @@ def comparable(output: Array, spec: Spec) -> Array:
     if spec.outputs == "heads":
         return output.reshape(len(output), -1)
     sizes = np.maximum(output[:, 2:4] - output[:, :2], 0) + 1
-    return np.log(np.vstack([sizes.T, np.maximum(output[:, 4], 0) + 1e-6]))
+    return np.log(np.vstack([sizes.T, np.maximum(output[:, 4], 0) + 1e-3]))
 
 
 def _sample(output: Array, spec: Spec, every_value: bool) -> Output:

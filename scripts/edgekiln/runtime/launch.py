@@ -14,7 +14,7 @@ _LIBRARIES = {"numpy": ("python3-numpy", "numpy"), "cv2": ("python3-opencv", "op
 
 
 def main(program: str, folder: str, arguments: List[str]) -> int:
-    logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     # Leave by an exception, so that scratch folders are removed. Under nohup, SIGHUP stays ignored.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:

@@ -1,4 +1,4 @@
-"""The `selftest` program: are the files whole, does this machine suit them, and does the model give its known answer?"""
+"""The `selftest` program: are the files whole, does this machine suit them, and is the known answer given?"""
 
 import argparse
 from pathlib import Path

@@ -1,0 +1,1 @@
+"""Plain ONNX for onnxruntime, and the ONNX file that TensorRT kits hold."""

@@ -1,0 +1,44 @@
+"""The ONNX file of a kit, and ready configs for the servers that load it or its engine: Triton and DeepStream."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+from edgekiln.devices.contents import Request
+from edgekiln.devices.templates import render
+from edgekiln.formats.onnx.shapes import declared_shapes
+from edgekiln.runtime.decode import NMS_THRESHOLD, SCORE_THRESHOLD
+
+_NETWORK_MODES = {"fp32": 0, "int8": 1, "fp16": 2}
+
+
+class OnnxFile(NamedTuple):
+    name: str
+    inputs: dict[str, list[int]]
+    outputs: dict[str, list[int]]
+    batch: list[int] | None  # least, usual and most
+
+
+def copy_model(folder: Path, request: Request) -> OnnxFile:
+    name = f"{request.target}.onnx"
+    shutil.copyfile(request.file, folder / name)
+    graph = onnx.load(folder / name).graph
+    batch = request.settings.get("batch")
+    return OnnxFile(name, declared_shapes(graph.input), declared_shapes(graph.output), list(batch) if batch else None)
+
+
+def write_server_configs(folder: Path, request: Request, model: OnnxFile, engine: str | None) -> str:
+    """Write the configs, which load `engine` if there is one, and return the README's sections on them."""
+    values = {
+        "request": request,
+        "model": model,
+        "engine": engine,
+        "network_mode": _NETWORK_MODES[request.precision],
+        "threshold": SCORE_THRESHOLD,
+        "nms": NMS_THRESHOLD,
+    }
+    for name in ["config.pbtxt", *(["config_infer_primary.txt"] if request.spec.outputs == "boxes" else [])]:
+        (folder / name).write_text(render("edgekiln.devices.onnx", f"{name}.j2", **values), encoding="utf-8")
+    return render("edgekiln.devices.onnx", "servers.md.j2", **values)

@@ -1,0 +1,1 @@
+"""TensorRT engines for Jetsons and other NVIDIA GPUs, and TensorRT for RTX."""
