@@ -108,10 +108,11 @@ class Fit:
         usable = [kind for kind in ("hard_swish", "leaky") if kind in self.dpu.conv.activations]
         if activation in (MISH, SWISH) and usable:
             lacked = f"{activation.kind} or {self.replace_mish}" if self.replace_mish else activation.kind
-            return (
+            message = (
                 f"the DPU has no {lacked}. To have it replaced and the model refitted, which changes the model, set "
                 f"the target's replace_mish to {' or '.join(usable)}."
             )
+            return message.replace("hard_swish", "hard-swish")  # as config.yaml spells it
         return f"the DPU has no {activation.kind} activation. It has {', '.join(sorted(self.dpu.conv.activations))}."
 
 

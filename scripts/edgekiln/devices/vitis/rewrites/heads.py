@@ -14,12 +14,12 @@ from edgekiln.model.passes.edit import copier
 
 def separate_heads(model: Model) -> Model:
     nodes, heads = list(model.nodes), []
-    for index, head in enumerate(model.spec.heads):
-        node, name = model.by_name[head.output], f"{head.output}_head{index}"
+    for head in model.spec.heads:
+        node, name = model.by_name[head.output], f"{head.output}_head"
         # The fold of scale_x_y scales the weights, which scales the output only if that is linear.
         if not isinstance(node, Conv) or (head.scale_x_y != 1 and node.activation not in (LINEAR, LOGISTIC)):
             nodes.append(copier(name, node.name, model.shapes[node.name].channels, node.line))
-        elif model.readers[node.name] or node.name in model.outputs[:index]:
+        elif model.readers[node.name]:
             nodes.append(replace(node, name=name))
         else:
             name = node.name

@@ -11,10 +11,11 @@ def fill_kernels(model: Model, fit: Fit) -> Model:
     def fill(model: Model, node: Node) -> Model:
         if not isinstance(node, Conv):
             return model
-        conv = undilated(node) if node.dilation > 1 and not fit.dilates(node) else node
+        # A kernel that would grow too large is left alone, for the fit check to report as the cfg has it.
+        largest = (fit.engine(node) or fit.dpu.conv).kernel
+        conv = undilated(node) if node.dilation > 1 and not fit.dilates(node) and max(node.span) <= largest else node
         excess = excess_padding(conv, model.shapes[conv.inputs[0]])
-        # A kernel that is too large even so is left alone, for the fit check to report as the cfg has it.
-        if excess and max(conv.weight.shape[2:]) + 2 * excess <= fit.dpu.conv.kernel:
+        if excess and max(conv.weight.shape[2:]) + 2 * excess <= largest:
             conv = bordered(conv, excess)
         return model if conv is node else substitute(model, {node.name: [conv]})
 
