@@ -99,12 +99,12 @@ def _require_xclbin() -> None:
 
 
 def _query_fingerprints() -> Set[int]:
-    """The fingerprints of the board's DPUs. Empty if it has no xdputil, or if its DPU does not give one."""
+    """The fingerprints of the board's DPUs. Empty if it has no working xdputil, or if its DPU does not give one."""
     if not shutil.which("xdputil"):
         return set()
     answer = _probe(["xdputil", "query"], "`xdputil query`")
     found = {int(text, 16) for text in re.findall(r'"fingerprint"\s*:\s*"(0x[0-9a-fA-F]+)"', answer.stdout)}
-    if not found and "ModuleNotFoundError" not in answer.stdout:
+    if not found and "No module named" not in answer.stdout:
         raise _no_dpu("`xdputil query` found no DPU", answer.stdout)
     return found - {0}
 

@@ -18,6 +18,7 @@ FAULT = os.environ.get("VAI_Q_DOUBLE_FAULT", "")
 # Those of release 2.5. A flag of a later release is an error there.
 NUMBERS = {"calib_iter": 100, "method": 1, "weight_bit": 8, "activation_bit": 8, "align_concat": 0, "skip_check": 0}
 NUMBERS |= {"adjust_shift_bias": 1, "adjust_shift_cut": 1, "simulate_dpu": 1, "replace_sigmoid": 0, "do_cle": 0}
+NUMBERS |= {"replace_relu6": 1, "scale_all_avgpool": 1}
 ACTIVATIONS = ("LeakyRelu", "Relu", "Relu6")
 
 
@@ -66,11 +67,13 @@ def add_scalar(graph, name, value):
     return name
 
 
-def simulate_dpu(graph, replace_sigmoid):
+def simulate_dpu(graph, arguments):
     for node in list(graph.node):
+        if node.op == "Relu6" and arguments.replace_relu6:
+            node.op = "Relu"
         if node.op == "LeakyRelu" and abs(node.attr["alpha"].f - 0.1) < 1e-6:
             node.attr["alpha"].f = 26 / 256
-        if node.op == "Sigmoid" and replace_sigmoid:
+        if node.op == "Sigmoid" and arguments.replace_sigmoid:
             stem = f"{node.name}/h_sigmoid"
             add_node(graph, f"{stem}/add", "Add", node.input[0], add_scalar(graph, f"{node.name}/offset", 3))
             add_node(graph, f"{stem}/relu6", "Relu6", f"{stem}/add")
@@ -124,7 +127,7 @@ def main():
         raise ValueError("input_fn gave two different batches for index 0")
     graphs.stop_if_told(FAULT)
 
-    simulate_dpu(graph, arguments.replace_sigmoid)
+    simulate_dpu(graph, arguments)
     nodes = graphs.in_running_order(graph)
     constants, activations = fix_points(nodes)
     weights = {node.name: graphs.constant(node) for node in nodes if node.op == "Const"}

@@ -7,7 +7,6 @@ from typing import Any
 from edgekiln.devices.vitis.prototxt import INPUT_SCALE
 
 HOME = "/opt/xilinx/kv260-smartcam"
-FINGERPRINT = 0x101000016010406  # of the design that comes with smartcam 2022.1
 _XCLBIN = "/lib/firmware/xilinx/kv260-smartcam/kv260-smartcam.xclbin"
 # The drawing plug-in copies the classes into an array of this size, unchecked. Given none, it draws all in blue.
 _MOST_COLOURS = 20
