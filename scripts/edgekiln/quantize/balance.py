@@ -18,6 +18,7 @@ _REACH = 5.0  # of the logarithm of a gain, from there
 _ITERATIONS = 60
 _FEEDBACK = 0.3  # the share of the weights' rounding noise that error feedback leaves
 _NEAR_PEAK = 1.0  # cells a picture that count as lying at a channel's peak
+_COHERENCE = 1.0  # clipping errs the same way in neighbouring cells, which costs more than noise does
 _LEAST_COST = 0.05  # of a channel, as a share of its tensor's mean: a few pictures do not wake every channel
 
 
@@ -80,12 +81,13 @@ def _terms(
         _, height, width = model.shapes[name]
         costs = floored(found.channels[name].cost_after)
         rarity = _NEAR_PEAK / (height * width * min(len(found.pictures), 100))
-        terms.append(vector_term(grid, ties[name], costs, peaks(model, found, name), rarity))
+        powers = _COHERENCE * high_power(found.channels[name].tail) + rarity * high_power(peaks(model, found, name))
+        terms.append(vector_term(grid, ties[name], costs, powers))
     for conv in model.convs:
         costs = floored(found.channels[conv.name].cost_before)
         terms.append(_weight_term(conv, (conv.name, "weight") if per_tensor else None, ties, costs, found))
         if per_tensor:
-            terms.append(vector_term((conv.name, "bias"), ties[conv.name], _FEEDBACK * costs, conv.bias))
+            terms.append(vector_term((conv.name, "bias"), ties[conv.name], _FEEDBACK * costs, high_power(conv.bias)))
     return terms
 
 

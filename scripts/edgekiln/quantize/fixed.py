@@ -50,16 +50,12 @@ def fit_fixed(model: Model, found: Survey, limits: FixedLimits, threads: int) ->
         model, found, grids, {grid: 2.0 ** (7 - position) for grid, position in given.items()}, powers_of_two=True
     )
     positions = {grid: 7 - round(np.log2(limit)) for grid, limit in reach.items()}
-    ahead = {conv.name: _hard_swish_position(found, conv) for conv in model.convs if conv.activation == HARD_SWISH}
+    # Hard-swish is 0 below -3 and the identity above 3, so its input needs only that and its output's range.
+    gated = [conv.name for conv in model.convs if conv.activation == HARD_SWISH]
+    ahead = {name: min(positions[grids[name]], position_for(3)) for name in gated}
     form = _FixedFormat(FixedModel(model, legal_fixes(model, grids, positions, ahead, limits)), found, limits)
     model, errors = walk(model, found, form, threads)
     return FixedResult(FixedModel(model, form.fixes), errors)
-
-
-def _hard_swish_position(found: Survey, conv: Conv) -> int:
-    """Hard-swish is 0 below -3, so its input may be clipped there. A rare peak may be clipped a little."""
-    channels = found.channels[conv.name]
-    return position_for(max(0.8 * channels.high.max(), min(-channels.low.min(), 3)))
 
 
 class _FixedFormat:

@@ -22,7 +22,7 @@ def error_costs(output: Array, head: Head, spec: Spec) -> Array:
     Scores cost their Fisher information. Boxes cost their error relative to the anchor, where there is an object.
     """
     fields = output.reshape(len(head.anchors), -1, *output.shape[1:])
-    chance = fields.clip(0, 1) if head.new_coords else sigmoid(fields)
+    chance = _chances(fields, head)
     spread = chance * (1 - chance)
     present = chance[:, head.box_fields, None] + _ANY_CELL
     costs = present * (spread + _ANY_CLASS)
@@ -34,7 +34,7 @@ def error_costs(output: Array, head: Head, spec: Spec) -> Array:
     centre, size = slice(0, 2 * every, every), slice(2 * every, 4 * every, every)
     costs[:, centre] = _BOX * present * (2 * reach * spread[:, centre]) ** 2
     costs[:, size] = _BOX * present
-    if head.new_coords:  # the costs above are those of the logits
+    if head.new_coords and not head.logistic:  # the costs above are those of the logits
         costs /= np.maximum(spread, 0.01) ** 2
     result: Array = costs.reshape(output.shape)
     return result
@@ -46,8 +46,7 @@ def attention(outputs: Sequence[Array], spec: Spec) -> Array:
     total = np.zeros(size[::-1], np.float32)
     for output, head in zip(outputs, spec.heads, strict=True):
         objectness = output.reshape(len(head.anchors), -1, *output.shape[1:])[:, head.box_fields].max(axis=0)
-        chance = objectness.clip(0, 1) if head.new_coords else sigmoid(objectness)
-        total += cv2.resize(cv2.GaussianBlur(np.sqrt(chance), (3, 3), 0.6), size)
+        total += cv2.resize(cv2.GaussianBlur(np.sqrt(_chances(objectness, head)), (3, 3), 0.6), size)
     return total
 
 
@@ -61,3 +60,7 @@ def cell_weights(seen: Array, height: int, width: int) -> Array:
 def useful_limit(head: Head, peak: float) -> float:
     """The largest magnitude that a head must hold. Its resolution matters more than logits far from 0."""
     return peak if head.kind == "region" else min(peak, _LOGIT_LIMIT)
+
+
+def _chances(values: Array, head: Head) -> Array:
+    return values.clip(0, 1) if head.new_coords and not head.logistic else sigmoid(values)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgekiln.quantize.survey import TAIL_POWER
 from edgekiln.quantize.ties import PINNED
 from edgekiln.runtime.arrays import Array
 
-POWER = 30
+POWER = TAIL_POWER - 2
 _ROUNDING = 1 / (12 * 127.5**2)
 _CLIPPING = (2 / POWER) ** 2 / (1 + 2 / POWER) ** (POWER + 2)
 _SIZES = 1e-5, 1e4  # keeps the powers inside float64
@@ -31,14 +32,13 @@ class Term(NamedTuple):
 
 
 def high_power(sizes: Array) -> Array:
-    result: Array = np.abs(sizes).clip(*_SIZES).astype(np.float64) ** (POWER + 2)
+    result: Array = np.abs(sizes).clip(*_SIZES).astype(np.float64) ** TAIL_POWER
     return result
 
 
-def vector_term(grid: Hashable, ties: Array, costs: Array, sizes: Array, rarity: float = 1) -> Term:
-    """One value a channel. `rarity` is the share of a channel's values that come near its size."""
-    clipping = rarity * high_power(sizes)[None, :, None]
-    return Term(grid, ties[None], np.array([[PINNED]]), costs[None], np.ones((1, 1)), clipping)
+def vector_term(grid: Hashable, ties: Array, costs: Array, powers: Array) -> Term:
+    """Channels that each have one gain, one cost and one mean `high_power`."""
+    return Term(grid, ties[None], np.array([[PINNED]]), costs[None], np.ones((1, 1)), powers[None, :, None])
 
 
 class Noise:

@@ -88,7 +88,7 @@ class Fit:
 def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threads: int) -> Fit:
     """Ridge regression toward the weights that `conv` has. Its input is `step` times each picture's source."""
     gram, cross = _moments(conv, pictures, target, threads)
-    groups, count, _ = gram.shape
+    count = gram.shape[1]
     units = np.append(np.full(count - 1, step), 1).astype(gram.dtype)
     gram *= units[:, None]
     gram *= units
@@ -152,8 +152,8 @@ def _moments(conv: Conv, pictures: Sequence[Seen], target: Affine, threads: int)
     size = max(1, _CHUNK * len(pictures) // sum(len(seen.sample.cells) for seen in pictures))
     chunks = [pictures[start : start + size] for start in range(0, len(pictures), size)]
     kind = np.float32 if count > _WIDE else np.float64
-    gram = np.zeros((conv.groups, count, count), kind)
-    cross = np.zeros((conv.groups, count, len(conv.bias) // conv.groups), kind)
+    gram: Array = np.zeros((conv.groups, count, count), kind)
+    cross: Array = np.zeros((conv.groups, count, len(conv.bias) // conv.groups), kind)
     for more_gram, more_cross in in_order(multiply, chunks, threads, 4 * conv.groups * count * (2 * count + _CHUNK)):
         gram += more_gram
         cross += more_cross

@@ -79,7 +79,7 @@ class _FloatFormat:
         self.steps: dict[str, float] = {}
 
     def feed(self, pixels: Array) -> Array:
-        return to_float(pixels)[0].astype(np.float16)
+        return np.asarray(to_float(pixels)[0], np.float16)
 
     def writer(self) -> OnnxWriter:
         return OnnxWriter(self.model)

@@ -26,6 +26,7 @@ _SAMPLE_BYTES = 720 << 20
 _MOST_SAMPLES = 24_000  # cells a convolution
 _PROBES = 16  # pictures that also get a backward pass
 _LARGEST = 1e15  # squares of it still fit float32
+TAIL_POWER = 32
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +38,7 @@ class Channels(NamedTuple):
     variance: Array  # after it
     cost_before: Array  # what noise of variance 1 in every cell costs the detections, before the activation
     cost_after: Array
+    tail: Array  # the mean of the magnitude's TAIL_POWER, as a magnitude: near the peak if many values are
 
 
 class Sample(NamedTuple):
@@ -102,7 +104,7 @@ def survey(model: Model, pixels: Sequence[Array], threads: int) -> Survey:
         return ranges, _probe(model, raw, random) if index in probed else {}, samples
 
     reach = {name: np.full((2, shape.channels), -np.inf) for name, shape in model.shapes.items()}
-    sums = {name: np.zeros((3, shape.channels)) for name, shape in model.shapes.items()}
+    sums = {name: np.zeros((4, shape.channels)) for name, shape in model.shapes.items()}
     kept: dict[str, dict[int, Sample]] = {conv.name: {} for conv in model.convs}
     indices = progress(range(len(pixels)), len(pixels), "pictures run in float")
     scratch = 6 * sum(int(np.prod(shape)) for shape in model.shapes.values())
@@ -113,6 +115,8 @@ def survey(model: Model, pixels: Sequence[Array], threads: int) -> Survey:
             sums[name] += probe[name] / len(probed)
         for name in samples:
             kept[name][index] = samples[name]
+    for total in sums.values():
+        total[-1] **= 1 / TAIL_POWER
     channels = {name: Channels(-reach[name][0], reach[name][1], *sums[name]) for name in reach}
     unchanged = {conv.name: Affine(np.ones(len(conv.bias)), np.zeros(len(conv.bias))) for conv in model.convs}
     return Survey(pixels, channels, kept, unchanged)
@@ -175,17 +179,27 @@ def _sample(model: Model, raw: dict[str, Array], count: int, random: np.random.G
 
 
 def _probe(model: Model, raw: dict[str, Array], random: np.random.Generator) -> dict[str, Array]:
-    """Each channel's variance and costs. Random signs at the heads make a squared gradient an unbiased cost."""
+    """Each channel's variance, costs and tail. Random signs at the heads make a squared gradient an unbiased cost."""
     seeds: dict[str, Array] = {}
     for output, head in zip(_outputs(model, raw), model.spec.heads, strict=True):
         signs = random.choice(np.array([-1, 1], np.float32), output.shape)
         seeds[head.output] = np.sqrt(heads.error_costs(output, head, model.spec)) * signs
-    found = {INPUT: np.outer([1, 0, 0], raw[INPUT].var(axis=(1, 2)))}
+    found = {INPUT: np.outer([1, 0, 0, 0], raw[INPUT].var(axis=(1, 2)))}
     for name, *gradients in backward(model, raw, seeds):
-        variance = activation_of(model, name)(raw[name]).var(axis=(1, 2))
+        values = activation_of(model, name)(raw[name])
         costs = (np.einsum("chw,chw->c", gradient, gradient) for gradient in gradients)
-        found[name] = np.nan_to_num(np.stack([variance, *costs])).astype(np.float64)
+        found[name] = np.nan_to_num(np.stack([values.var(axis=(1, 2)), *costs, _mean_high_power(values)]))
     return found
+
+
+def _mean_high_power(values: Array) -> Array:
+    sizes = np.abs(values).reshape(len(values), -1)
+    peak = sizes.max(axis=1).clip(1e-9, None)
+    sizes = np.maximum(sizes / peak[:, None], 0.25)  # smaller ones add nothing, and their powers are slow to compute
+    for _ in range(TAIL_POWER.bit_length() - 1):
+        sizes *= sizes
+    result: Array = sizes.mean(axis=1) * peak.clip(None, 1e9).astype(np.float64) ** TAIL_POWER
+    return result
 
 
 class _RawWriter(OnnxWriter):

@@ -89,6 +89,7 @@ def recode(
             old.variance * after[name].gain ** 2,
             old.cost_before / inner[name].gain ** 2,
             old.cost_after / after[name].gain ** 2,
+            np.abs(after[name](old.tail)),
         )
         for name, old in found.channels.items()
     }
