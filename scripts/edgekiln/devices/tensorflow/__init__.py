@@ -1,0 +1,1 @@
+"""TensorFlow: a frozen graph and a Keras file."""

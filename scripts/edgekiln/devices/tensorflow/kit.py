@@ -1,0 +1,30 @@
+"""A TensorFlow bundle: the frozen graph, which `detect` runs, and the same model as a Keras file."""
+
+import shutil
+from pathlib import Path
+
+from edgekiln.devices.contents import Contents, Request
+from edgekiln.devices.templates import render
+from edgekiln.formats.keras.h5 import h5_network
+from edgekiln.runtime.arrays import Network
+from edgekiln.runtime.backend_tensorflow import frozen_network
+from edgekiln.runtime.spec import Spec
+
+KERAS_FILE = "model.h5"  # beside the frozen graph
+
+
+def read_network(file: Path, spec: Spec) -> Network:
+    return frozen_network(file, spec)
+
+
+def read_keras_network(file: Path, spec: Spec) -> Network:
+    """Takes the frozen graph's path, as `read_network` does, and runs the Keras file beside it."""
+    return h5_network(file.with_name(KERAS_FILE))
+
+
+def write_files(folder: Path, request: Request) -> Contents:
+    frozen, keras = f"{request.target}.pb", f"{request.target}.h5"
+    shutil.copyfile(request.file, folder / frozen)
+    shutil.copyfile(request.file.with_name(KERAS_FILE), folder / keras)
+    readme = render("edgekiln.devices.tensorflow", "README.md.j2", frozen=frozen, keras=keras, spec=request.spec)
+    return Contents(frozen, "tensorflow", readme, manifest={"tensorflow": {"keras_file": keras}})
