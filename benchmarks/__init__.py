@@ -1,0 +1,1 @@
+"""Measurements beside other tools. See README.md."""

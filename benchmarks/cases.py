@@ -1,0 +1,86 @@
+"""The models and pictures of the quantizer benchmarks, and how a result is scored."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.harness import DATA
+from edgekiln.darknet.read import read_model
+from edgekiln.evaluate.datasets import Dataset, Pixels, choose, picture_names
+from edgekiln.evaluate.files import Folder
+from edgekiln.evaluate.labels import CocoLabels, Labels
+from edgekiln.evaluate.score import Scores, as_truth, detect_all, score
+from edgekiln.formats.onnx.session import onnx_network
+from edgekiln.formats.onnx.writer import to_onnx
+from edgekiln.model.files import save_model
+from edgekiln.model.graph import Model
+from edgekiln.runtime.arrays import Network
+from edgekiln.runtime.spec import Spec
+from tests.support.networks import seeded_model
+
+TRAINED = {
+    "yolov3-tiny": "yolov3-tiny-mask123.cfg",
+    "yolo-fastest-1.1": "yolo-fastest-1.1.cfg",
+    "yolo-fastest-1.1-xl": "yolo-fastest-1.1-xl.cfg",
+}
+SEEDED = {"yolov4-leaky-416": "model-zoo/yolov4-leaky-416.cfg", "yolov4": "alexeyab/yolov4.cfg"}
+
+
+def load(name: str) -> Model:
+    if name in SEEDED:
+        model: Model = seeded_model(DATA / "cfgs" / SEEDED[name], size=(416, 416))  # type: ignore[no-untyped-call]
+        return model
+    folder = DATA / "models" / name
+    return read_model(folder / TRAINED[name], folder / f"{name}.weights", folder / "coco.names")
+
+
+def pictures(folder: Path, count: int | None = None, labels: Labels | None = None) -> Dataset:
+    files = Folder(folder)
+    return choose(files, picture_names(files, str(folder)), count, labels)[0]
+
+
+def coco_calibration(count: int) -> Dataset:
+    return pictures(DATA / "coco" / "train2017", count)
+
+
+def coco_evaluation() -> Dataset:
+    labels = CocoLabels(DATA / "coco" / "annotations" / "instances_val2017.json", "val2017")
+    return pictures(DATA / "coco" / "val2017", labels=labels)
+
+
+def write_inputs(folder: Path, model: Model, calibration: Dataset, count: int) -> None:
+    """What every contender starts from. Where the pictures run out, mirrored and shifted copies follow."""
+    save_model(model, folder / "model.npz")
+    (folder / "float.onnx").write_bytes(to_onnx(model).SerializeToString())
+    (folder / "pixels").mkdir()
+    pixels = Pixels(calibration, model.spec)
+    for number in range(count):
+        copy, index = divmod(number, len(pixels))
+        changed = np.roll(pixels[index][:, :: (-1) ** copy], 21 * copy, axis=(0, 1))
+        np.save(folder / "pixels" / f"{number:05d}.npy", changed)
+
+
+class Result(NamedTuple):
+    labelled: Scores
+    agreement: Scores  # with the float model's confident boxes as the truth
+
+    def cells(self) -> list[str]:
+        return [f"{self.labelled.ap50:.2f}", f"{self.labelled.ap:.2f}", f"{self.agreement.ap:.1f}"]
+
+
+class Judge:
+    """Scores networks beside the float model that they were made from."""
+
+    TITLES: Sequence[str] = ("AP50", "AP50:95", "Agreement")
+
+    def __init__(self, model: Model, dataset: Dataset) -> None:
+        self._dataset, self._truths = dataset, dataset.truths(model.spec.labels)
+        found = detect_all(onnx_network(to_onnx(model)), model.spec, dataset)
+        self._confident = as_truth(found)
+        self.original = Result(score(self._truths, found), score(self._confident, found))
+
+    def __call__(self, network: Network, spec: Spec) -> Result:
+        found = detect_all(network, spec, self._dataset)
+        return Result(score(self._truths, found), score(self._confident, found))

@@ -1,0 +1,1 @@
+"""One program a quantizer, so that each is measured as a process of its own."""

@@ -1,0 +1,70 @@
+"""edgekiln, from model.npz and pixels/ in the working folder to the file that a kit would hold."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgekiln.devices.vitis.check_limits import check_limits
+from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
+from edgekiln.devices.vitis.fix_reader import read_fixed
+from edgekiln.devices.vitis.fix_writer import write_fixed
+from edgekiln.devices.vitis.number_format import DPU_LIMITS
+from edgekiln.devices.vitis.prepare import prepare
+from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.qdq import to_qdq
+from edgekiln.model.files import load_model
+from edgekiln.model.fixed import FixedModel
+from edgekiln.model.graph import Model
+from edgekiln.quantize.fixed import quantize_fixed
+from edgekiln.quantize.replace import Substitute, replace_and_quantize, replaceable
+from edgekiln.quantize.scaled import quantize_scaled
+from edgekiln.runtime.arrays import Array, Network
+from edgekiln.runtime.spec import Spec
+
+
+class _Saved(Sequence[Array]):
+    def __init__(self, folder: Path) -> None:
+        self.paths = sorted(folder.iterdir())
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.load(self.paths[index])
+
+
+def for_kv260(model: Model, substitute: Substitute = "hard_swish") -> Model:
+    return prepare(model, Dpu.from_fingerprint(stock_fingerprint("kv260")), replace_mish=substitute)[0]
+
+
+def read_back(path: Path, spec: Spec) -> FixedModel:
+    """The written graph, which must keep the DPU's limits."""
+    fixed = read_fixed(path, spec)
+    if faults := check_limits(fixed):
+        raise SystemExit("\n".join([f"{path} breaks the DPU's limits:", *faults]))
+    return fixed
+
+
+def simulated(path: Path, spec: Spec) -> tuple[Network, Spec]:
+    fixed = read_back(path, spec)
+    return fixed_network(fixed), fixed.model.spec
+
+
+def main(number_format: str, output: str) -> None:
+    model, pixels = load_model(Path("model.npz")), _Saved(Path("pixels"))
+    if number_format == "qdq":
+        Path(output).write_bytes(to_qdq(quantize_scaled(model, pixels, threads=1).scaled).SerializeToString())
+        return
+    model = for_kv260(model)
+    if replaceable(model):
+        result = replace_and_quantize(model, pixels, DPU_LIMITS, threads=1)[1]
+    else:
+        result = quantize_fixed(model, pixels, DPU_LIMITS, threads=1)
+    write_fixed(result.fixed, Path(output))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
