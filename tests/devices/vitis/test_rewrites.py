@@ -166,6 +166,10 @@ def test_the_picture_and_repeats_are_copied_into_a_concat(rewrite):
     assert model.by_name["layer002"].inputs == ("layer001", "layer002_copy1", "layer002_copy2")
 
 
+def test_a_tensor_that_is_added_to_itself_is_copied(rewrite):
+    assert list(rewrite(cfg(conv(), section("shortcut", **{"from": -1})))[1]) == ["untie"]
+
+
 @pytest.mark.parametrize(
     ("layers", "dpu"),
     [

@@ -41,7 +41,7 @@ _EXACT: tuple[tuple[str, str, Callable[[Model, Fit], Model]], ...] = (
     ),
     (
         "untie",
-        "Tensors that cannot share a concat's memory and fix position were copied.",
+        "Tensors that one layer reads twice, or that would tie a concat to the picture's fix position, were copied.",
         lambda model, _: untie(model),
     ),
     ("cascade_pools", "Pools that this DPU cannot run in one step became chains of pools.", cascade_pools),

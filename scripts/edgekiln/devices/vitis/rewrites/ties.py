@@ -1,13 +1,14 @@
-"""Copies the inputs of a concat that cannot be written straight into it.
+"""Copies a picture that goes into a concat, and a tensor that a concat or a sum reads twice.
 
 A concat and its inputs share one fix position, as do a pool and its input. The picture's position is fixed by the
 board, and would saturate whatever is joined to it. A tensor in two concats needs no copy: both take one position.
+AMD's compiler expects one edge between two nodes.
 """
 
 from dataclasses import replace
 
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Concat, MaxPool, Node, Upsample
+from edgekiln.model.nodes import Add, Concat, MaxPool, Node, Upsample
 from edgekiln.model.passes.edit import copier, each_node, substitute
 
 
@@ -16,11 +17,11 @@ def untie(model: Model) -> Model:
 
 
 def _untie(model: Model, node: Node) -> Model:
-    if not isinstance(node, Concat):
+    if not isinstance(node, Concat | Add):
         return model
     inputs, copies = list(node.inputs), []
     for index, name in enumerate(node.inputs):
-        if name in node.inputs[:index] or _is_picture(model, name):
+        if name in node.inputs[:index] or (isinstance(node, Concat) and _is_picture(model, name)):
             inputs[index] = f"{node.name}_copy{index}"
             copies.append(copier(inputs[index], name, model.shapes[name].channels, node.line))
     return substitute(model, {node.name: [*copies, replace(node, inputs=tuple(inputs))]}) if copies else model
