@@ -101,11 +101,29 @@ def test_a_hung_compiler_is_stopped(kit, tmp_path, monkeypatch):
     assert read_manifest(kit)["kind"] == "kit"
 
 
+def test_stopping_it_by_hand_stops_the_compiler_and_cleans_up(kit, original, tmp_path):
+    env = os.environ | {"PATH": vitis.tools_path(tmp_path / "tools"), "VAI_C_DOUBLE_FAULT": "hang"}
+    with subprocess.Popen([kit / "compile"], env=env, stdout=subprocess.PIPE, text=True) as process:
+        assert any("working" in line for line in process.stdout)
+        process.terminate()
+        assert process.wait(120) == 143
+    assert contents(kit) == contents(original)
+
+
 @pytest.mark.parametrize("arguments", [[], ["--identity"]])
 def test_without_the_tool_it_says_how_to_get_it(kit, tmp_path, arguments):
     result = dpu_kits.compile_kit(kit, *arguments, PATH=os.defpath, VAI_ROOT=str(tmp_path))
     assert result.returncode == 1
     assert "There is no vai_c_tensorflow" in result.stderr and f"{IMAGES[0]} ./compile" in result.stderr
+
+
+def test_a_python_without_protobuf_is_refused_before_compiling(kit, tmp_path):
+    (tmp_path / "bare").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    (tmp_path / "bare").chmod(0o755)
+    result = dpu_kits.compile_kit(kit, PYTHON=str(tmp_path / "bare"), VAI_C_DOUBLE_CALLS=str(tmp_path / "calls"))
+    assert "pip install protobuf" in result.stderr and not (tmp_path / "calls").exists()
+    dpu_kits.compile_kit(kit, VAI_C_DOUBLE_CALLS=str(tmp_path / "calls"))
+    assert "--frozen_pb" in json.loads((tmp_path / "calls").read_text())
 
 
 def test_planning_can_name_the_tools_with_no_library():

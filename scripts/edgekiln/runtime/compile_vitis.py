@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
 from .errors import KilnError
+from .protos import require_protobuf
 from .xmodel import read_xmodel
 from .xmodel_check import check_xmodel
 
@@ -36,6 +37,7 @@ def tool_identity(manifest: Dict[str, Any]) -> str:
 
 def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
     _find_compiler()
+    require_protobuf()  # Now, and not after minutes of compiling.
     graph, dpu = manifest["model_file"], manifest["dpu"]
     work, out = scratch / "work", scratch / "out"
     (work / "compiled").mkdir(parents=True)
@@ -104,11 +106,14 @@ def _run(command: List[str], folder: Path) -> Tuple[int, str]:
         stderr=subprocess.STDOUT,
     ) as process:
         assert process.stdout is not None
-        for raw in process.stdout:
-            # Progress bars redraw with \r, and Python 3.6 in the C locale prints nothing but ASCII.
-            line = raw.rstrip().rpartition(b"\r")[2].decode("ascii", "ignore")
-            print(line, flush=True)
-            lines.append(line)
+        try:
+            for raw in process.stdout:
+                line = raw.rstrip().rpartition(b"\r")[2].decode(errors="replace")  # Progress bars redraw with \r.
+                print(line, flush=True)
+                lines.append(line)
+        except BaseException:
+            process.kill()  # Or we would wait for a hung tool, though told to stop.
+            raise
     return process.returncode, "\n".join(lines)
 
 

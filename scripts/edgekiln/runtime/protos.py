@@ -1,8 +1,20 @@
 """Protobuf messages of a vendor's formats, declared by the few fields that we use, with no generated code."""
 
+import importlib
+import sys
 from typing import Any, Dict, Mapping, Optional
 
 from .errors import KilnError
+
+
+def require_protobuf() -> None:
+    try:
+        importlib.import_module("google.protobuf")
+    except ImportError:
+        raise KilnError(
+            f"{sys.executable} has no protobuf library, which is needed to read an xmodel. "
+            "Install it (pip install protobuf), or set PYTHON to an interpreter that has it."
+        ) from None
 
 
 def declare(
@@ -13,10 +25,8 @@ def declare(
     A map is declared as what it is on the wire: repeated pairs. The syntax is proto2, in which a field that is set
     to zero can be told from one that is absent.
     """
-    try:
-        from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-    except ImportError:
-        raise KilnError("This Python has no protobuf library. Install it: python3 -m pip install protobuf") from None
+    require_protobuf()
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
     file = descriptor_pb2.FileDescriptorProto(name="declared.proto", package="declared")
     for name, values in (enums or {}).items():

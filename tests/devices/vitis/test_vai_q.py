@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from edgekiln.devices.vitis.fix_reader import read_fixed
-from edgekiln.devices.vitis.kit import read_network
-from edgekiln.devices.vitis.vai_q import quantize_with_vai_q
+from edgekiln.devices.vitis.kit import broken_limits, read_network
+from edgekiln.devices.vitis.vai_q import identify_vai_q, quantize_with_vai_q
 from edgekiln.errors import KilnError
 from edgekiln.model.activations import HARD_SWISH, MISH, RELU6, SWISH
 from edgekiln.model.reference import run_model
@@ -44,6 +44,7 @@ def with_activation(model, activation):
 
 
 def assert_near_float(graph, model, pixels):
+    assert broken_limits(graph, model.spec, vai_q=True) == []
     pairs = zip(read_network(graph, model.spec)(pixels), run_model(model, to_float(pixels)[0]), strict=True)
     for fixed, exact in pairs:
         assert np.std(fixed - exact) < 0.2 * np.std(exact)
@@ -69,6 +70,12 @@ def test_input_fn_is_stateless_and_runs_on_python36(model, toolchain, tmp_path):
         first, again, second, third, beyond = (stored[name] for name in stored.files)
     assert first.dtype == np.float32 and np.array_equal(first, again) and np.array_equal(first, beyond)
     np.testing.assert_array_equal(np.concatenate([first, second, third]), np.stack(PIXELS) / 256)
+
+
+def test_dark_calibration_pictures_give_no_prototxt_that_would_overflow(model, toolchain, tmp_path):
+    graph = quantize_with_vai_q(model, [pixels // 2 for pixels in PIXELS], toolchain, tmp_path / "job", timeout=300)
+    kit = dpu_kits.make_kit(tmp_path / "kit", graph, model.spec, PIXELS[0])
+    assert not list(kit.glob("*.prototxt")) and "The input has fix point 8" in (kit / "README.md").read_text()
 
 
 def test_it_activates_amds_environment(model, tmp_path, monkeypatch):
@@ -105,6 +112,20 @@ def test_failures(model, toolchain, tmp_path, monkeypatch, fault, message):
     monkeypatch.setenv("VAI_Q_DOUBLE_FAULT", fault)
     with pytest.raises(KilnError, match=message):
         quantize_with_vai_q(model, PIXELS, toolchain, tmp_path / "job", timeout=1 if fault == "hang" else 300)
+
+
+def test_its_identity_follows_the_installed_packages(tmp_path, monkeypatch):
+    def identity():
+        return identify_vai_q(Local(os.defpath), tmp_path / "job", timeout=300)
+
+    monkeypatch.setenv("VAI_ROOT", str(tmp_path / "image"))
+    with pytest.raises(KilnError, match="There is no vai_q_tensorflow"):
+        identity()
+    (records,) = vitis.amd_image(tmp_path / "image", sys.executable).rglob("conda-meta")
+    first = identity()
+    assert identity() == first
+    (records / "vai_q_tensorflow-3.0.0.json").touch()
+    assert identity() != first
 
 
 def test_without_the_tool(model, tmp_path, monkeypatch):

@@ -97,6 +97,19 @@ def align(nodes, positions):
         positions.update(dict.fromkeys(members, min(map(positions.get, members))))
 
 
+def clamp_shifts(nodes, positions):
+    """Hold shift_cut to its range by changing the weights' position, and then shift_bias by the bias's."""
+    by_name = {node.name: node for node in nodes}
+    activated = {node.input[0]: node.name for node in nodes if node.op in ACTIVATIONS}
+    for node in nodes:
+        if node.op == "BiasAdd":
+            (source, weight), bias = by_name[node.input[0]].input, node.input[1]
+            output = positions[activated.get(node.name, node.name)]
+            cut = min(max(positions[source] + positions[weight] - output, 0), 16)
+            positions[weight] = cut + output - positions[source]
+            positions[bias] = cut + output - min(max(cut + output - positions[bias], cut - 16), 16)
+
+
 def insert_fix_neurons(graph, positions, constants):
     renamed = {name: f"{name}/{'wquant' if name in constants else 'aquant'}" for name in positions}
     for node in graph.node:
@@ -137,7 +150,8 @@ def main():
         values = machine.run(program, weights | {placeholder.name: feed(source[0], index, *source[1:])})
         positions = {name: min(known, position(values[name])) for name, known in positions.items()}
     align(nodes, positions)
-    positions |= {name: min(position(weights[name]), 15) for name in constants}
+    positions |= {name: position(weights[name]) for name in constants}
+    clamp_shifts(nodes, positions)
     for node in nodes:
         if node.op == "Mul" and "/h_sigmoid/" in node.input[0] and node.name in positions:
             positions[node.name] = max(positions[node.name], 7)

@@ -8,6 +8,7 @@ from typing import Any
 from edgekiln.devices.contents import Contents, Request
 from edgekiln.devices.templates import render
 from edgekiln.devices.vitis import smartcam
+from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.dpu import STOCK, Dpu
 from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.devices.vitis.fix_writer import output_names
@@ -26,6 +27,10 @@ GRAPH = "quantize_eval_model.pb"
 
 def read_network(file: Path, spec: Spec) -> Network:
     return fixed_network(read_fixed(file, spec))
+
+
+def broken_limits(file: Path, spec: Spec, *, vai_q: bool) -> list[str]:
+    return check_limits(read_fixed(file, spec), vai_q=vai_q)
 
 
 def write_files(folder: Path, request: Request) -> Contents:

@@ -6,7 +6,7 @@ __all__ = ["COMPILER", "IMAGES", "QUANTIZER", "how_to_get"]
 
 QUANTIZER = "vai_q_tensorflow"
 
-# Images that have both tools, in the order in which they are looked for. The 2.5 tags name one image.
+# Images that have both tools, in the order in which they are looked for.
 IMAGES = (
     IMAGE,
     "xilinx/vitis-ai-cpu:2.5.0",

@@ -52,6 +52,21 @@ def quantize_with_vai_q(
     return quantized
 
 
+def identify_vai_q(toolchain: Toolchain, scratch: Path, *, timeout: float) -> str:
+    """For cache keys: the image's digest, and a checksum of the tool's script and of its conda packages' names."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    _write_script(scratch)
+    probe = f'tool=$(command -v {QUANTIZER}) && {{ cat "$tool"; ls "${{tool%/*}}/../conda-meta" 2>/dev/null; }} | cksum'
+    result = toolchain.run(scratch, ["/bin/sh", _SCRIPT, "/bin/sh", "-c", probe], timeout=timeout)
+    if result.returncode:
+        raise KilnError(f"There is no {QUANTIZER} in {toolchain.describe()}.\n{how_to_get(QUANTIZER)}")
+    return f"{toolchain.identity()} {QUANTIZER} {result.output.strip().splitlines()[-1]}".strip()
+
+
+def _write_script(folder: Path) -> None:
+    (folder / _SCRIPT).write_text(f"tool={QUANTIZER}\n{IN_AMD_ENVIRONMENT}")
+
+
 def _refuse_other_activations(model: Model) -> None:
     for node in model.nodes:
         if node.activation.kind not in _ACTIVATIONS:
@@ -73,7 +88,7 @@ def _write_job(model: Model, pixels: Sequence[Array], folder: Path) -> list[str]
         __package__, "input_fn.py.j2", pixels=_PIXELS, batches=batches, batch_size=BATCH_SIZE, input=input_name()
     )
     (folder / "calibration_input.py").write_text(input_fn)
-    (folder / _SCRIPT).write_text(f"tool={QUANTIZER}\n{IN_AMD_ENVIRONMENT}")
+    _write_script(folder)
     flags = {
         "input_frozen_graph": _GRAPH,
         "input_nodes": input_name(),
