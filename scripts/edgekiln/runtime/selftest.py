@@ -22,7 +22,8 @@ class Tolerance(NamedTuple):
     outputs: float  # root-mean-square error, as a fraction of the output's spread
 
 
-# fp32 allows for TF32. In INT8, one rounding that falls the other way grows into noise as large as quantization's own.
+# fp32 allows for TF32. In INT8, a rounding that falls the other way grows, layer by layer, to half of quantization's
+# own noise.
 TOLERANCES = {
     "fp32": Tolerance(score=0.01, edge=0.01, outputs=0.01),
     "fp16": Tolerance(score=0.05, edge=0.03, outputs=0.05),
