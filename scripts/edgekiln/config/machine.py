@@ -23,3 +23,13 @@ def cache() -> Path:
 def mirrors() -> list[str]:
     """Folders and base URLs to try before a source's own URL. Commas or line breaks separate them."""
     return [part.strip() for part in re.split(r"[,\n]", os.environ.get("EDGEKILN_MIRROR", "")) if part.strip()]
+
+
+def step_cache_is_on() -> bool:
+    """EDGEKILN_NO_CACHE=1 makes every step compute. Downloads are still kept."""
+    return os.environ.get("EDGEKILN_NO_CACHE", "").lower() in ("", "0", "false", "no")
+
+
+def users_path() -> str | None:
+    """PATH as the user had it, before a rule's environment went in front. Vendor tools are looked for there."""
+    return os.environ.get("EDGEKILN_USERS_PATH") or os.environ.get("PATH")

@@ -50,7 +50,20 @@ class Folder:
         return _read(self.path / name)
 
 
-class ListFile:
+class Listed:
+    """Some of the files below a folder."""
+
+    def __init__(self, path: Path, names: list[str]) -> None:
+        self.path, self._names = path, names
+
+    def names(self) -> list[str]:
+        return self._names
+
+    def read(self, name: str) -> bytes:
+        return _read(self.path / name)
+
+
+class ListFile(Listed):
     """One path a line. Darknet resolves them from where it was started, so each folder above the list is tried."""
 
     def __init__(self, path: Path) -> None:
@@ -58,14 +71,13 @@ class ListFile:
         entries = [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
         bases = [*path.absolute().parents, Path.cwd()]
         found = {_locate(line.replace("\\", "/"), bases, f"{path}, line {number}"): None for number, line in entries}
-        self.path = Path(os.path.commonpath([each.parent for each in found])) if found else path.parent
-        self._names = [each.relative_to(self.path).as_posix() for each in found]
+        root = Path(os.path.commonpath([each.parent for each in found])) if found else path.parent
+        super().__init__(root, [each.relative_to(root).as_posix() for each in found])
 
-    def names(self) -> list[str]:
-        return self._names
-
-    def read(self, name: str) -> bytes:
-        return _read(self.path / name)
+    def labels(self) -> Listed:
+        """The .txt file beside each picture, where Darknet looks for its labels."""
+        names = [str(PurePosixPath(name).with_suffix(".txt")) for name in self._names]
+        return Listed(self.path, [name for name in names if (self.path / name).is_file()])
 
 
 def _locate(entry: str, bases: list[Path], place: str) -> Path:

@@ -21,6 +21,10 @@ _CONDARC = (
 
 def provide_conda(home: Path) -> None:
     """Put a conda on PATH: ours if it was installed before, else the user's if it is new enough, else a new one."""
+    if re.search(r"[\s'\"$]", str(home)):
+        raise KilnError(
+            f"conda cannot work in {home}, which has a space, a quote or a $. Set EDGEKILN_HOME to another."
+        )
     prefix = home / "conda"
     if not _is_complete(prefix) and _users_conda_is_usable():
         return

@@ -8,6 +8,7 @@ from .checksums import file_digest, list_files, write_checksums
 from .errors import KilnError
 
 MANIFEST = "manifest.json"
+STATEMENT = "provenance.intoto.json"
 FORMAT = 1
 _REQUIRED = ("kind", "target", "device", "precision", "backend", "compiler", "model_file", "detector", "files")
 

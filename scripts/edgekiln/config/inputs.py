@@ -1,0 +1,132 @@
+"""The config's sources, models, data sets and toolchains."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from edgekiln.config.fields import LocalPath, Section, absolute, listed, matching
+
+# The address is not echoed, since it may hold a password.
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/\[\]]\S*$|^https?://\[[0-9a-fA-F:]+\]\S*$")]
+
+
+class Source(Section):
+    """A file: a path or a URL alone, or these keys."""
+
+    shorthand = "path"
+
+    path: LocalPath | None = None
+    """Relative to the config file."""
+    url: Annotated[list[Url], BeforeValidator(listed, json_schema_input_type=str | list[str])] = []
+    """An http or https address. One with no checksum is pinned in edgekiln.lock on first use."""
+    urls: Annotated[list[Url], BeforeValidator(listed)] = []
+    """Several addresses of one file, tried in order."""
+    sha256: Annotated[str, matching(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")] | None = None
+    """Of the whole file: the archive, if there is a `member`."""
+    md5: Annotated[str, matching(r"[0-9a-fA-F]{32}", "32 hexadecimal digits")] | None = None
+    """For publishers who give no sha256."""
+    member: str | None = None
+    """The file to take from a zip or tar archive."""
+    name: str | None = None
+    """The file's name in messages and mirrors, where its URL shows none."""
+
+    @classmethod
+    def key_for(cls, text: str) -> str:
+        return "url" if "://" in text else "path"
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.path) == bool(self.addresses):
+            raise ValueError("give either `path` or `url`.")
+        return self
+
+    @property
+    def addresses(self) -> list[str]:
+        return self.url + self.urls
+
+    @property
+    def file_name(self) -> str:
+        whole = self.member or self.name or self.path or unquote(urlsplit(self.addresses[0]).path)
+        return PurePosixPath(whole).name or "file"
+
+    @property
+    def is_plain_path(self) -> bool:
+        """Whether steps can read it where it lies."""
+        return bool(self.path) and not (self.sha256 or self.md5 or self.member)
+
+
+class ModelConfig(Section):
+    """A Darknet detector."""
+
+    cfg: Source
+    """The network's description."""
+    weights: Source
+    """They must fit the cfg to the byte."""
+    names: Source | None = None
+    """One class a line. Without it, classes are numbered."""
+    size: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None = None
+    """Width and height, in place of the cfg's."""
+    masks: list[Annotated[list[NonNegativeInt], Field(min_length=1)]] | None = None
+    """The anchors of each head, in the cfg's order of heads, in place of its `mask=` lines."""
+
+
+class Generated(Section):
+    """Labelled pictures of shapes, as the demo uses."""
+
+    count: Annotated[int, Field(ge=1, le=100_000)]
+    """How many."""
+    seed: NonNegativeInt
+    """Of the first picture."""
+
+
+class DatasetConfig(Section):
+    """Pictures, with or without labels. A bare source stands for `images`."""
+
+    shorthand = "images"
+
+    images: Source | None = None
+    """A folder (with its subfolders), a zip or tar archive, or a list file such as Darknet's train.txt."""
+    labels: Source | None = None
+    """A COCO JSON file, or a folder or archive of Darknet .txt files. It may be the same as `images`."""
+    generated: Generated | None = None
+    """In place of `images` and `labels`."""
+
+    @model_validator(mode="after")
+    def _has_pictures(self) -> Self:
+        if bool(self.images) == bool(self.generated):
+            raise ValueError("give `images`: a folder, an archive or a list file.")
+        return self
+
+
+class ToolchainConfig(Section):
+    """Where a vendor's tool runs. One named `vitis` or `tensorrt` serves the targets that name none, except `rtx`."""
+
+    run: Literal["local", "docker", "podman", "apptainer", "ssh"]
+    """The kind."""
+    image: str | None = None
+    """For docker and podman, an image that is already pulled. For apptainer, the path of a SIF file."""
+    host: str | None = None
+    """For ssh: a host or user@host, as `ssh` takes it."""
+    ssh_config: LocalPath | None = None
+    """For ssh: a config file in place of ~/.ssh/config."""
+    args: list[str] = []
+    """More arguments for the container runtime or for ssh, such as `[--gpus, all]`."""
+    timeout: PositiveFloat = 7200
+    """Seconds after which the tool is stopped."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _locate_sif(cls, value: object) -> object:
+        if isinstance(value, dict) and value.get("run") == "apptainer" and isinstance(value.get("image"), str):
+            return value | {"image": absolute(value["image"])}
+        return value
+
+    @model_validator(mode="after")
+    def _has_what_its_kind_needs(self) -> Self:
+        needed = {"local": None, "ssh": "host"}.get(self.run, "image")
+        for key in ("image", "host"):
+            if (key == needed) != bool(getattr(self, key)):
+                raise ValueError(f"`run: {self.run}` {'needs' if key == needed else 'takes no'} `{key}`.")
+        return self

@@ -1,0 +1,116 @@
+"""Checks a document against the schema, and reports all its mistakes at once."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from edgekiln.config.devices import DEVICES
+from edgekiln.config.document import Document, KeyPath
+from edgekiln.config.fields import Context
+from edgekiln.config.schema import KIT_SUFFIX, Config
+from edgekiln.errors import KilnError, did_you_mean
+
+# Words that people reach for, which spelling alone would not connect.
+_SYNONYMS = {"board": "device", "classes": "names", "dtype": "precision", "checksum": "sha256", "annotations": "labels"}
+
+
+def load_config(document: Document, reserved: Collection[str] = ()) -> Config:
+    """`reserved` are names that no target or group may have, since the workflow's own rules do."""
+    names = {key: _names(document, key) for key in Config.model_fields}
+    kits = [name + KIT_SUFFIX for name in names["targets"] if _may_have_kit(document.values["targets"][name])]
+    context = Context({**names, "goals": names["targets"] + kits})
+    mistakes = [*document.mistakes, *_clashes(names["targets"], names["groups"], kits, reserved)]
+    try:
+        config = Config.model_validate(document.values, context=context)
+        if not mistakes:
+            return config
+    except ValidationError as error:
+        mistakes += _explain_all(error.errors())
+    # A missing file alone stops only the targets that need it, but it is worth telling along with the rest.
+    mistakes += context.missing
+    lines = [f"  {dotted(key)}{_in_brackets(document.place(key))}: {text}" for key, text in mistakes]
+    raise KilnError("\n".join([f"The config has {len(lines)} mistake{'s' * (len(lines) > 1)}:", *lines]))
+
+
+def dotted(key: KeyPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+
+
+def _in_brackets(place: str | None) -> str:
+    return f" ({place})" if place else ""
+
+
+def _names(document: Document, section: str) -> list[str]:
+    entries = document.values.get(section)
+    return [name for name in entries if isinstance(name, str)] if isinstance(entries, dict) else []
+
+
+def _may_have_kit(target: Any) -> bool:
+    device = DEVICES.get(str(target.get("device"))) if isinstance(target, dict) else None
+    return device is None or device.compiled
+
+
+def _clashes(
+    targets: list[str], groups: list[str], kits: list[str], reserved: Collection[str]
+) -> Iterator[tuple[KeyPath, str]]:
+    taken = dict.fromkeys(reserved, "one of the workflow's rules") | dict.fromkeys(kits, "another target's kit")
+    for section, names in (("targets", targets), ("groups", groups)):
+        for name in names:
+            if name in taken:
+                yield (section, name), f"this is already the name of {taken[name]}. Choose another."
+            taken[name] = "a target"
+
+
+def _explain_all(errors: list[ErrorDetails]) -> Iterator[tuple[KeyPath, str]]:
+    meant = {(*error["loc"][:-1], _meant(error["loc"])) for error in errors if error["type"] == "extra_forbidden"}
+    for error in errors:
+        # A misspelt key is one mistake, though it also leaves the right key missing.
+        if error["loc"] not in meant or error["type"] not in ("missing", "value_error"):
+            yield tuple(part for part in error["loc"] if part != "[key]"), _explain(error)
+
+
+def _explain(error: ErrorDetails) -> str:
+    kind, found, context = error["type"], error["input"], error.get("ctx", {})
+    if kind == "extra_forbidden":
+        meant = _meant(error["loc"])
+        offer = f"Did you mean '{meant}'?" if meant else f"The keys here are: {', '.join(_keys_at(error['loc'][:-1]))}."
+        return f"there is no such key. {offer}"
+    if kind == "missing":
+        return "this key is needed."
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "string_pattern_mismatch":
+        return "expected an address that starts with http:// or https://, with no spaces."
+    if kind == "literal_error":
+        choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"found {found!r}, and expected {context['expected']}.{did_you_mean(str(found), choices)}"
+    expected = "keys with values" if kind in ("model_type", "dict_type") else None
+    shown = "nothing" if found is None else repr(found)[:80]
+    return f"found {shown}, and expected {expected}." if expected else f"found {shown}. {error['msg']}."
+
+
+def _meant(key: KeyPath) -> str | None:
+    known, word = _keys_at(key[:-1]), str(key[-1])
+    if _SYNONYMS.get(word) in known:
+        return _SYNONYMS[word]
+    return next(iter(did_you_mean(word, known).split("'")[1:2]), None)
+
+
+def _keys_at(key: KeyPath) -> list[str]:
+    section: type[BaseModel] = Config
+    is_entry_name = False
+    for part in key:
+        if not is_entry_name:
+            annotation = section.model_fields[str(part)].annotation
+            section = next(_sections_in(annotation))
+        is_entry_name = not is_entry_name and getattr(annotation, "__origin__", None) is dict
+    return list(section.model_fields)
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)

@@ -1,0 +1,43 @@
+"""The whole of config.yaml."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from edgekiln.config.fields import Name, Section, absolute, listed, name_in
+from edgekiln.config.inputs import DatasetConfig, ModelConfig, ToolchainConfig
+from edgekiln.config.targets import Target
+
+KIT_SUFFIX = "_kit"
+
+
+def _folder_or_url(value: Any) -> Any:
+    return absolute(value) if isinstance(value, str) and "://" not in value else value
+
+
+class Publish(Section):
+    """Where a group's good bundles go. A bare folder or URL stands for `to`."""
+
+    shorthand = "to"
+
+    to: Annotated[str, BeforeValidator(_folder_or_url)]
+    """A folder, or any fsspec URL such as s3://bucket/edge."""
+    groups: Annotated[list[Annotated[str, name_in("groups", "group")]], BeforeValidator(listed)] = ["nightly"]
+    """Building one of these groups publishes it."""
+
+
+class Config(Section):
+    """An edgekiln project."""
+
+    models: dict[Name, ModelConfig] = {}
+    """Darknet detectors, by name."""
+    datasets: dict[Name, DatasetConfig] = {}
+    """Pictures for calibration and for the accuracy gate, by name."""
+    targets: dict[Name, Target] = {}
+    """What to build, by name."""
+    groups: dict[Name, Annotated[list[Annotated[str, name_in("goals", "target")]], BeforeValidator(listed)]] = {}
+    """Lists of targets and kits that are built under one name."""
+    toolchains: dict[Name, ToolchainConfig] = {}
+    """Where vendor tools run, by name."""
+    publish: Publish | None = None
+    """Where nightly bundles are kept."""

@@ -1,0 +1,148 @@
+"""The config's targets."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
+
+from edgekiln.config.devices import DEVICES
+from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as
+
+_DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish")
+_FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
+    "toolchain": ("vitis", "tensorrt"),
+    "outputs": ("tensorrt", "onnx"),
+    "batch": ("tensorrt", "onnx"),
+    "workspace": ("tensorrt",),
+    "compute_capabilities": ("tensorrt",),
+}
+
+
+class Calibration(Section):
+    """The pictures that INT8 is fitted on. A bare name stands for `dataset`."""
+
+    shorthand = "dataset"
+
+    dataset: Annotated[str, name_in("datasets", "data set")]
+    """Pictures like those that the device will see. Labels are not needed."""
+    images: PositiveInt | None = None
+    """How many, taken in the order of their names. By default 100, less a fifth of a small set that must also feed
+    the gate."""
+
+
+class Evaluation(Section):
+    """The accuracy gate. It never uses a calibration picture. A bare name stands for `dataset`."""
+
+    shorthand = "dataset"
+
+    dataset: Annotated[str, name_in("datasets", "data set")] | None = None
+    """By default the calibration's."""
+    images: PositiveInt = 500
+    """The most pictures to score, taken in the order of their names."""
+    skip: NonNegativeInt = 0
+    """Pictures to pass over first."""
+    max_loss: NonNegativeFloat = 2.0
+    """With labels: the points of AP50 that the shipped file may lose against the float model."""
+    min_agreement: Annotated[float, Field(ge=0, le=100)] = 80.0
+    """Without labels: the least AP50 of the shipped file, taking the float model's confident boxes as the truth."""
+
+
+def _fingerprint(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{16,19}", value):
+        raise ValueError(f"found {value!r}, and expected a fingerprint such as 0x101000016010407, with its 0x.")
+    return int(value, 0)
+
+
+class Target(Section):
+    """One model for one device. Its name becomes a Snakemake target."""
+
+    model: Annotated[str, name_in("models", "model")]
+    """A name under `models`."""
+    device: str = Field(json_schema_extra={"enum": list(DEVICES)})
+    """What the bundle is for."""
+    precision: Literal["fp32", "fp16", "int8"] | None = None
+    """By default int8 for a DPU, fp16 for TensorRT, and fp32 for the rest."""
+    calibration: Calibration | None = Field(None, validate_default=True)
+    """Needed for int8."""
+    evaluation: Annotated[
+        Evaluation | None, BeforeValidator(off_as(None), json_schema_input_type=Evaluation | Literal[False])
+    ] = Evaluation()
+    """The accuracy gate; `false` turns it off. It needs pictures, so a float target has it only with a `dataset`."""
+    toolchain: Annotated[str, name_in("toolchains", "toolchain")] | None = None
+    """DPU and TensorRT: a name under `toolchains`. By default one is looked for."""
+    overlay: Literal["vitis-2.5", "vitis-3.0", "smartcam"] | None = None
+    """DPU: the stock design on the board, by default vitis-2.5. Beside `arch`, the release that its name is from."""
+    arch: LocalPath | None = None
+    """DPU: the arch.json of a custom design, or saved `xdputil query` output."""
+    fingerprint: Annotated[int, BeforeValidator(_fingerprint, json_schema_input_type=int | str)] | None = None
+    """DPU: the fingerprint of a custom design."""
+    quantizer: Literal["edgekiln", "vai_q_tensorflow"] = "edgekiln"
+    """DPU: AMD's quantizer needs the toolchain for the kit too."""
+    replace_mish: Annotated[Literal["hard-swish", "leaky", False], BeforeValidator(off_as(False))] = "hard-swish"
+    """DPU: what Mish and Swish are refitted to. `false` refuses a model that has them."""
+    outputs: Literal["heads", "boxes"] = "heads"
+    """TensorRT and onnx: `boxes` decodes in the graph, to the [batch, N, 6] tensor that DeepStream-Yolo reads."""
+    batch: Annotated[list[PositiveInt], Field(min_length=3, max_length=3)] | None = None
+    """TensorRT and onnx: the smallest, usual and largest batch. By default the batch is 1."""
+    workspace: PositiveInt | None = None
+    """TensorRT: MiB that the builder may use. The default suits the device."""
+    compute_capabilities: list[PositiveInt] | None = None
+    """rtx: the GPU generations to build for, such as `[75, 86]`. By default Ampere and later."""
+
+    @field_validator("device")
+    @classmethod
+    def _is_known(cls, device: str) -> str:
+        return check_choice(device, DEVICES, "device")
+
+    @field_validator("precision")
+    @classmethod
+    def _suits_the_device(cls, precision: str, info: ValidationInfo) -> str:
+        device = info.data.get("device")
+        if device and precision not in DEVICES[device].precisions:
+            raise ValueError(f"{device} has no {precision}. It takes {' or '.join(DEVICES[device].precisions)}.")
+        return precision
+
+    @field_validator("calibration")
+    @classmethod
+    def _goes_with_int8(cls, calibration: Calibration | None, info: ValidationInfo) -> Calibration | None:
+        if "device" in info.data and "precision" in info.data:
+            precision = info.data["precision"] or DEVICES[info.data["device"]].precisions[0]
+            if precision == "int8" and calibration is None:
+                raise ValueError("int8 is fitted on your pictures. Add `calibration: {dataset: NAME}`.")
+        return calibration
+
+    @field_validator(*_FAMILIES_OF_KEY)
+    @classmethod
+    def _concerns_the_device(cls, value: Any, info: ValidationInfo) -> Any:
+        key, device = str(info.field_name), info.data.get("device")
+        users = [name for name, each in DEVICES.items() if each.family in _FAMILIES_OF_KEY[key]]
+        users = ["rtx"] if key == "compute_capabilities" else users
+        if device and device not in users:
+            raise ValueError(f"this key means nothing for {device}. It is for {', '.join(users)}.")
+        if key == "fingerprint" and (info.data.get("arch") or info.data.get("overlay")):
+            raise ValueError("a fingerprint says it all. Remove `arch` and `overlay`, or remove this.")
+        if key == "batch" and sorted(value) != value:
+            raise ValueError(f"found {value}, and expected the smallest, the usual and the largest batch, in order.")
+        return value
+
+    @property
+    def family(self) -> str:
+        return DEVICES[self.device].family
+
+    @property
+    def compiled(self) -> bool:
+        return DEVICES[self.device].compiled
+
+    @property
+    def chosen_precision(self) -> str:
+        return self.precision or DEVICES[self.device].precisions[0]

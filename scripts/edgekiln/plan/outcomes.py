@@ -1,0 +1,51 @@
+"""How each goal of a build ended, read from what its steps left behind."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edgekiln.plan.jobs import Job
+from edgekiln.plan.project import Project
+from edgekiln.store.records import EXPORT, FAILURE_SUFFIX, RECORD, read_json
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    archive: Path | None = None  # None if the goal failed
+    failure: str | None = None
+    report: Path | None = None
+    verdict: dict[str, Any] | None = None  # see steps/judge_gates.py
+    notes: list[str] = field(default_factory=list)  # warnings, and changes to the model that are not exact
+
+
+def failure_file(job: Job) -> Path:
+    return Path(job.log).with_suffix(FAILURE_SUFFIX)
+
+
+def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfinished: Collection[str]) -> Outcome:
+    """`unfinished` are the logs of the jobs that were due and did not succeed. Their outputs may be stale."""
+    if name in blocked:
+        return Outcome(name, failure=blocked[name])
+    goal = project.goals[name]
+    jobs = goal.archive.job.chain
+
+    def finished(job: Job, file: str) -> Path | None:
+        path = Path(job.folder, file)
+        return path if job.log not in unfinished and path.exists() else None
+
+    records = filter(None, (finished(job, RECORD) for job in jobs))
+    notes = [warning for record in records for warning in read_json(record)["warnings"]]
+    exports = [export for job in jobs if (export := finished(job, EXPORT))]
+    notes += [each["summary"] for export in exports[-1:] for each in read_json(export)["rewrites"] if not each["exact"]]
+    archive, verdict = finished(*goal.archive), finished(*goal.verdict)
+    failures = [failure_file(job).read_text() for job in jobs if failure_file(job).exists()]
+    return Outcome(
+        name,
+        archive,
+        None if archive else "\n".join(filter(None, failures)) or "It did not finish. The lines above say why.",
+        finished(*goal.report),
+        read_json(verdict) if verdict else None,
+        list(dict.fromkeys(notes)),
+    )

@@ -1,0 +1,87 @@
+"""A project: its config, with the demo beside it, and the jobs behind each name."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from edgekiln.config.document import Document, read_document
+from edgekiln.config.load import load_config
+from edgekiln.config.schema import KIT_SUFFIX
+from edgekiln.errors import KilnError
+from edgekiln.plan.jobs import Job, Made
+from edgekiln.plan.targets import Goal, plan_target
+
+CONFIG_FILE = "config.yaml"
+LOCK_FILE = "edgekiln.lock"
+DEMO = "demo"
+HELP = "list_targets"
+
+
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside the package in a wheel, and above it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
+
+
+class Project:
+    def __init__(self, files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> None:
+        """Later files win over earlier ones, and `overrides` over all."""
+        self.root = workflow_root()
+        document = Document()
+        for file in files:
+            document.update(read_document(file, file.name))
+        document.update(Document(dict(overrides or {})))
+        self.has_demo = self._add_demo(document)
+        self.config = load_config(document, self._rule_names())
+        self.lock_file = (files[-1].absolute().parent if files else Path.cwd()) / LOCK_FILE
+        self.goals: dict[str, Goal] = {}
+        self.faults: dict[str, str] = {}  # why a goal has no plan
+        self.target_of: dict[str, str] = {}  # for each goal's name
+        for name, target in self.config.targets.items():
+            names = [name, name + KIT_SUFFIX] if target.compiled else [name]
+            self.target_of |= dict.fromkeys(names, name)
+            try:
+                self.goals |= {
+                    goal.name: goal for goal in plan_target(self.config, name, str(self.lock_file), self.root)
+                }
+            except KilnError as error:
+                self.faults |= dict.fromkeys(names, f"targets.{name}: {error}")
+        self.demo_picture = self._draw_demo() if self.has_demo else None
+        ends = [goal.archive for goal in self.goals.values()] + ([self.demo_picture] if self.demo_picture else [])
+        self.jobs = {(job.step, job.name): job for end in ends for job in end.job.chain}
+
+    @property
+    def names(self) -> list[str]:
+        """All that can be asked for."""
+        return [*self.target_of, *self.config.groups]
+
+    def members(self, name: str) -> list[str]:
+        return self.config.groups.get(name, [name])
+
+    def describe(self, name: str) -> str:
+        if name in self.config.groups:
+            return f"the group of {', '.join(self.members(name))}"
+        target = self.config.targets[self.target_of[name]]
+        what = "bundle" if name in self.config.targets else "kit, before the vendor's compiler"
+        return f"{target.model} for {target.device}, {target.chosen_precision}: the {what}"
+
+    def _add_demo(self, document: Document) -> bool:
+        """Every project can build the demo, unless it uses one of the demo's names for its own."""
+        demo = read_document(self.root / DEMO / CONFIG_FILE, f"{DEMO}/{CONFIG_FILE}")
+        own = [document.values.get(section) or {} for section in demo.values]
+        taken = {name for entries in own if isinstance(entries, dict) for name in entries}
+        if not all(isinstance(entries, dict) for entries in own) or any(
+            taken & set(each) for each in demo.values.values()
+        ):
+            return False
+        document.update(demo)
+        return True
+
+    def _draw_demo(self) -> Made:
+        goal = self.goals["demo_onnx"]
+        inputs = {"bundle": goal.archive.job.inputs["manifest"], "pictures": goal.verdict.job.inputs["pictures"]}
+        return Job("draw_detections", DEMO, inputs, is_artifact=True).file("detections.jpg")
+
+    def _rule_names(self) -> Collection[str]:
+        steps = (file.stem for file in (Path(__file__).parents[1] / "steps").glob("*.py"))
+        return {HELP, "assemble_bundle", "pack_kit", "pack_bundle", *steps}

@@ -1,0 +1,53 @@
+"""What a manifest says of how it was asked for: the target's config and edgekiln's version, with nothing private."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from edgekiln import __version__
+from edgekiln.config.inputs import Source
+from edgekiln.config.schema import Config
+from edgekiln.store.urls import public_url
+
+
+def resolved_config(config: Config, name: str, dpu: dict[str, int]) -> dict[str, Any]:
+    """A config that builds this one target. Paths are cut to file names; toolchains, which name hosts, are left out."""
+    target = config.targets[name]
+    values = target.model_dump(exclude_defaults=True, exclude={"arch", "overlay", "toolchain"})
+    values |= {"precision": target.chosen_precision, **{key: hex(value) for key, value in dpu.items()}}
+    values["evaluation"] = target.evaluation.model_dump(exclude_none=True) if target.evaluation else False
+    used = {part.dataset for part in (target.calibration, target.evaluation) if part and part.dataset}
+    return {
+        "models": {target.model: _public(config.models[target.model])},
+        "datasets": {dataset: _public(config.datasets[dataset]) for dataset in sorted(used)},
+        "targets": {name: values},
+    }
+
+
+def _public(section: Any) -> dict[str, Any]:
+    sources = {key: _public_source(value) for key, value in section if isinstance(value, Source)}
+    return dict(section.model_dump(exclude_none=True)) | sources
+
+
+def _public_source(source: Source) -> dict[str, Any]:
+    origin = {"path": Path(source.path).name} if source.path else {"urls": list(map(public_url, source.addresses))}
+    return origin | source.model_dump(include={"sha256", "md5", "member", "name"}, exclude_none=True)
+
+
+@cache
+def describe_edgekiln(root: Path) -> dict[str, str | None]:
+    return {"version": __version__, "commit": _commit(root)}
+
+
+def _commit(root: Path) -> str | None:
+    """A wheel carries the commit that it was built from in a file."""
+    if (root / "COMMIT").exists():
+        return (root / "COMMIT").read_text().strip()
+    if not (root / ".git").exists():
+        return None
+    try:
+        result = subprocess.run(["git", "-C", root, "rev-parse", "HEAD"], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return result.stdout.strip()

@@ -1,0 +1,26 @@
+"""Downloads a source, or takes it out of an archive, and checks it. The store keeps downloads by itself."""
+
+from pathlib import Path
+
+from edgekiln.config import machine
+from edgekiln.steps.runner import Step, run_step
+from edgekiln.store.pins import pinned
+from edgekiln.store.sources import Source, fetch
+
+
+def fetch_source(step: Step, file: Path | None = None) -> None:
+    source = Source(**step.local["source"] | {"urls": tuple(step.local["source"]["urls"])})
+    lock_file = Path(step.local["lock_file"])
+    fetch(
+        source,
+        step.out / "file",
+        cache=machine.cache(),
+        mirrors=machine.mirrors(),
+        lock_file=lock_file,
+        label=step.local["key"],
+    )
+    step.facts["pin"] = pinned(lock_file, source.urls)
+
+
+if __name__ == "__main__":
+    run_step(fetch_source, cached=False)
