@@ -1,0 +1,1 @@
+"""The companion command: what is not a build."""
