@@ -5,12 +5,11 @@ from pathlib import Path
 
 from edgekiln.devices.contents import Contents, Request
 from edgekiln.devices.templates import render
+from edgekiln.devices.tensorflow.export import KERAS_FILE
 from edgekiln.formats.keras.h5 import h5_network
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.backend_tensorflow import frozen_network
 from edgekiln.runtime.spec import Spec
-
-KERAS_FILE = "model.h5"  # beside the frozen graph
 
 
 def read_network(file: Path, spec: Spec) -> Network:

@@ -48,7 +48,8 @@ def h5_network(path: Path) -> Network:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _OLD_SPELLING)
         loaded = keras.models.load_model(path, compile=False)
-    return lambda pixels: from_nhwc(keras.tree.flatten(loaded(to_nhwc(pixels), training=False)))
+    # Unlike a plain call, `predict` goes through TensorFlow's graph optimizer, as most users' programs do.
+    return lambda pixels: from_nhwc(keras.tree.flatten(loaded.predict_on_batch(to_nhwc(pixels))))
 
 
 def _build(model: Model, layers: list[Layer]) -> Any:

@@ -89,6 +89,10 @@ class _NodeLayers:
         match activation.kind:
             case LINEAR.kind:
                 return source
+            case "leaky" if not isinstance(self.node, Conv):
+                # TensorFlow's oneDNN pass fuses LeakyReLU into a convolution and an Add before it, and loses the slope.
+                slopes = np.full((1, 1, 1), activation.slope, np.float32)
+                return self.add("PReLU", source, weights=(slopes,), shared_axes=(1, 2, 3))
             case "leaky":
                 return self.add("LeakyReLU", source, alpha=activation.slope)
             case "relu":
