@@ -2,6 +2,9 @@
 
 import json
 import random
+import re
+import shutil
+import subprocess
 
 import numpy as np
 import onnx
@@ -14,6 +17,7 @@ from edgekiln.devices.lint.inspection import DEVICES, inspect_onnx
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.writer import to_onnx
 from tests.support.networks import reference_case
+from tests.support.tensorrt import real_rtx
 
 BARRACUDA, SENTIS = "unity-barracuda", "unity-sentis"
 SHAPE = "float[1,4,6,7]"
@@ -258,3 +262,41 @@ def test_damaged_files_give_a_result_or_a_clear_error(save):
         except KilnError:
             outcomes.add("error")
     assert outcomes == {"result", "error"}
+
+
+BUILD_WITH_RTX = """
+import sys, tensorrt_rtx as trt
+log = trt.Logger(trt.Logger.INTERNAL_ERROR)
+for path in sys.argv[1:]:
+    builder = trt.Builder(log)
+    network = builder.create_network(0)
+    parser = trt.OnnxParser(network, log)
+    built = parser.parse_from_file(path) and builder.build_serialized_network(network, builder.create_builder_config())
+    print("verdict", "built" if built else "rejected")
+"""
+
+
+@pytest.mark.slow
+def test_rtx_verdicts_agree_with_the_real_builder(save):
+    bodies = [
+        "y = Conv<group = 2>(x, w_groups)",
+        "y = Dropout(x, half, no)",
+        "y = Dropout(x, half, yes)",
+        "y, a, b, c, d = " + NORM.format(""),
+        QDQ.format("zero"),
+        QDQ.format("three"),
+        "b = DequantizeLinear(bias, half) y = Add(x, b)",
+        "y = EfficientNMS_TRT(x)",
+        "y, s, z = DynamicQuantizeLinear(x)",
+        "p = Constant<value_ints = [1, 42, 4]>() b = Reshape(x, p) s = Reshape(x, flat) "
+        "n = Constant<value_ints = [5]>() y = NonMaxSuppression(b, s, n)",
+    ]
+    paths = []
+    for index, body in enumerate(bodies):
+        path = save(body, 13)
+        paths.append(path.rename(path.with_stem(str(index))))
+    python = shutil.which("python", path=real_rtx()["PATH"])
+    printed = subprocess.run([python, "-c", BUILD_WITH_RTX, *paths], check=True, capture_output=True, text=True).stdout
+    ours = ["rejected" if inspect_onnx(path, "rtx").faults else "built" for path in paths]
+    assert re.findall(r"verdict (\w+)", printed) == ours
+    assert ours.count("built") == 3

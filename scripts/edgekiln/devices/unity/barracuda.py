@@ -109,8 +109,8 @@ def _reorg_rows(node: Reorg, source: Shape) -> Array:
     """For each row and channel of the result, where it is in the stack of space-to-depth's rows."""
     result = node.shape(source)
     cells = np.arange(np.prod(source)).reshape(node.view(source)).transpose(node.ORDER).reshape(result)
-    channel, place = np.divmod(cells[:, :, 0].T, source.height * source.width)
-    y, x = np.divmod(place, source.width)
+    first = cells[:, :, 0].T  # of each row
+    channel, y, x = first // (source.height * source.width), first // source.width % source.height, first % source.width
     block = y % node.factor * node.factor + x % node.factor
     rows: Array = y // node.factor * result.channels + block * source.channels + channel
     return rows
