@@ -1,0 +1,71 @@
+"""How the shipped file's boxes in one picture differ from the float model's."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pycocotools import mask
+
+from edgekiln.runtime.decode import SCORE_THRESHOLD, Detection
+
+_SAME_OBJECT = 0.5  # the overlap that AP50 asks for
+
+
+class Stray(NamedTuple):
+    """A box that one side shows and the other does not."""
+
+    found: Detection
+    other_score: float  # what the other side gave it, below the threshold; 0 if it has no such box
+
+    @property
+    def gap(self) -> float:
+        return self.found.score - self.other_score
+
+
+class Difference(NamedTuple):
+    lost: list[Stray]
+    added: list[Stray]
+    matched: int
+    least_overlap: float  # among the matched boxes
+    score_shift: float  # the largest among them
+
+    @property
+    def severity(self) -> tuple[float, float]:
+        """A sure box that vanishes counts for more than one that slips under the threshold, or one that moves."""
+        return sum(stray.gap for stray in self.lost + self.added), 1 - self.least_overlap + self.score_shift
+
+
+def shown(detections: Sequence[Detection]) -> list[Detection]:
+    """The boxes that `detect` draws on the device."""
+    return [each for each in detections if each.score > SCORE_THRESHOLD]
+
+
+def compare_boxes(original: Sequence[Detection], shipped: Sequence[Detection]) -> Difference:
+    """Both lists are best first, and include the faint boxes."""
+    spare, lost, pairs = shown(shipped), [], []
+    for found in shown(original):
+        if twin := _twin(found, spare):
+            spare.remove(twin)
+            pairs.append((found, twin))
+        else:
+            lost.append(_stray(found, shipped))
+    return Difference(
+        lost=lost,
+        added=[_stray(found, original) for found in spare],
+        matched=len(pairs),
+        least_overlap=min((_overlap(one, other) for one, other in pairs), default=1.0),
+        score_shift=max((abs(one.score - other.score) for one, other in pairs), default=0.0),
+    )
+
+
+def _stray(found: Detection, others: Sequence[Detection]) -> Stray:
+    twin = _twin(found, [each for each in others if each.score <= SCORE_THRESHOLD])
+    return Stray(found, twin.score if twin else 0.0)
+
+
+def _twin(found: Detection, others: Sequence[Detection]) -> Detection | None:
+    overlaps = {each: _overlap(found, each) for each in others if each.class_id == found.class_id}
+    return max((each for each in overlaps if overlaps[each] >= _SAME_OBJECT), key=overlaps.__getitem__, default=None)
+
+
+def _overlap(one: Detection, other: Detection) -> float:
+    return float(mask.iou([list(one.box)], [list(other.box)], [0])[0][0])

@@ -1,0 +1,52 @@
+"""A target's report: one file, for the person who must decide whether to ship."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from edgekiln.config.devices import DEVICES
+from edgekiln.report.gallery import Gallery, embed
+from edgekiln.report.layer_plot import plot_layers
+from edgekiln.report.pages import render_page
+from edgekiln.runtime.decode import SCORE_THRESHOLD
+from edgekiln.runtime.pictures import decode_picture
+
+_WEIGHT_BYTES = {"fp32": 4, "fp16": 2, "int8": 1}
+
+
+@dataclass(frozen=True)
+class Build:
+    target: str
+    device: str
+    precision: str
+    verdict: Mapping[str, Any]
+    export: Mapping[str, Any]
+    provenance: Mapping[str, Any]
+    warnings: Sequence[str]
+    picture: bytes  # the file that the parity gate ran on
+    gallery: Gallery | None  # None without an evaluation set
+
+
+def render_report(build: Build) -> str:
+    export, config = build.export, build.provenance["config"]
+    accuracy = build.verdict["accuracy"]
+    said_already = {rewrite["summary"] for rewrite in export["rewrites"]}
+    return render_page(
+        "report.html",
+        build=build,
+        device=DEVICES[build.device],
+        precision=build.precision.upper(),
+        settings=config["targets"][build.target],
+        gates=build.verdict["gates"],
+        accuracy=accuracy,
+        classes=sorted(accuracy["classes"], key=lambda row: row["shipped"] - row["float"]) if accuracy else [],
+        spec=export["spec"],
+        replaced=bool(export.get("replaced")),
+        warnings=[warning for warning in dict.fromkeys(build.warnings) if warning not in said_already],
+        threshold=SCORE_THRESHOLD,
+        picture=None if build.gallery else embed(decode_picture(build.picture, "the sample picture")),
+        plot=plot_layers(export["layers"]) if export["layers"] else None,
+        weight_bytes=export["parameters"] * _WEIGHT_BYTES[build.precision],
+        config=json.dumps(config, indent=2, ensure_ascii=False, sort_keys=True),
+    )
