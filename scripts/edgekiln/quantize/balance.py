@@ -16,9 +16,9 @@ from edgekiln.runtime.arrays import Array
 _START = 4.0  # the peak that every free channel is given to begin with
 _REACH = 5.0  # of the logarithm of a gain, from there
 _ITERATIONS = 60
-_FEEDBACK = 0.3  # the share of the weights' rounding noise that error feedback leaves
+_FEEDBACK = 0.7  # the share of the weights' rounding noise that error feedback leaves
 _NEAR_PEAK = 1.0  # cells a picture that count as lying at a channel's peak
-_COHERENCE = 1.0  # clipping errs the same way in neighbouring cells, which costs more than noise does
+_COHERENCE = 5.0  # clipping errs the same way in neighbouring cells, which costs more than noise does
 _LEAST_COST = 0.05  # of a channel, as a share of its tensor's mean: a few pictures do not wake every channel
 
 

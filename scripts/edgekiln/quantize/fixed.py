@@ -1,6 +1,6 @@
 """INT8 with one power-of-two grid a tensor, as a DPU has it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from edgekiln.quantize.balance import balance, floored
 from edgekiln.quantize.heads import useful_limit
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.positions import ALIGNED, legal_fixes, position_for
-from edgekiln.quantize.regression import Fit
+from edgekiln.quantize.rounding import Fit, snap
 from edgekiln.quantize.survey import Survey, peaks, survey
 from edgekiln.quantize.ties import shared_grids
 from edgekiln.quantize.walk import LayerError, walk
@@ -71,25 +71,23 @@ class _FixedFormat:
         return _FixedWriter(self.planned)
 
     def settle(self, fitted: Fit) -> Conv:
-        conv, limits = fitted.conv, self.limits
+        """Round at the likeliest two positions, as clipping a few large weights may pay, and keep the better."""
+        name = fitted.conv.name
+        costs = floored(self.found.channels[name].cost_before)
+        options = sorted(self._options(fitted, costs), key=lambda fix: costs @ fitted.estimated_errors(2.0 ** -fix[0]))
+        rounded = {(weight, bias): fitted.round(2.0**-weight, 2.0**-bias) for weight, bias in options[:2]}
+        weight, bias = min(rounded, key=lambda option: costs @ fitted.errors(rounded[option]))
+        self.fixes[name] = replace(self.fixes[name], weight=weight, bias=bias)
+        return fitted.as_conv(rounded[weight, bias])
+
+    def _options(self, fitted: Fit, costs: Array) -> Iterator[tuple[int, int]]:
+        """Legal positions of the weights and the bias, from those that clip nothing to finer ones."""
+        conv, biases = fitted.conv, fitted.biases
         fix, source = self.fixes[conv.name], self.fixes[conv.inputs[0]].output
         written = fix.output if fix.before_activation is None else fix.before_activation
-        costs = floored(self.found.channels[conv.name].cost_before)
-
-        safe = position_for(np.abs(fitted.weights).max()) + source - written
-        cuts = sorted({limits.shift_cut.clamp(safe + finer) for finer in range(4)})
-        cut = min(cuts, key=lambda cut: costs @ fitted.rounding_errors(2.0 ** (source - written - cut)))
-        weight = cut + written - source
-
-        shifts = limits.bias_shifts(cut, leaky=conv.activation.kind == "leaky")
-        safe = weight + source - position_for(np.abs(fitted.biases).max())
-        options = sorted({weight + source - shifts.clamp(safe - finer) for finer in range(4)})
-        bias = min(options, key=lambda position: costs @ _errors(fitted.biases.ravel(), 2.0**-position))
-
-        self.fixes[conv.name] = replace(fix, weight=weight, bias=bias)
-        return fitted.rounded(2.0**-weight, 2.0**-bias)
-
-
-def _errors(values: Array, step: float) -> Array:
-    result: Array = (values - np.rint(values / step).clip(-128, 127) * step) ** 2
-    return result
+        safe_cut = position_for(fitted.peaks.max()) + source - written
+        for cut in sorted({self.limits.shift_cut.clamp(safe_cut + finer) for finer in range(3)}):
+            shifts = self.limits.bias_shifts(cut, leaky=conv.activation.kind == "leaky")
+            safe_shift = cut + written - position_for(np.abs(biases).max())
+            positions = sorted({cut + written - shifts.clamp(safe_shift - finer) for finer in range(3)})
+            yield cut + written - source, min(positions, key=lambda at: costs @ (biases - snap(biases, 2.0**-at)) ** 2)

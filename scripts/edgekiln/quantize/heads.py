@@ -12,7 +12,8 @@ from edgekiln.runtime.spec import Head, Spec
 _BOX = 4.0  # a box that is 10% too wide counts like a score that goes from 0.5 to 0.6
 _ANY_CLASS = 0.01  # keeps classes that the pictures lack from counting for nothing
 _ANY_CELL = 1e-4  # the same for pictures without objects
-_BACKGROUND = 0.3  # the share of the fit that goes to all cells alike
+_BACKGROUND = 0.5  # the share of the fit that goes to all cells alike
+_UNREAD = 0.1  # the same, within a part of a head
 _LOGIT_LIMIT = 7.9  # beyond it a logistic is within 0.0004 of 0 or 1
 
 
@@ -55,6 +56,19 @@ def cell_weights(seen: Array, height: int, width: int) -> Array:
     weights = cv2.resize(seen, (width, height), interpolation=cv2.INTER_AREA).ravel().astype(np.float64) + 1e-6
     result: Array = _BACKGROUND + (1 - _BACKGROUND) * weights / weights.mean()
     return result
+
+
+def parts(cells: Array, head: Head) -> tuple[Array, Array]:
+    """Split a head, given as channels x cells. Returns each channel's part, and how much each part needs each cell.
+
+    An anchor's box and classes are read only where it sees an object. Objectness matters where it is in doubt.
+    """
+    count = len(head.anchors)
+    present = _chances(cells.reshape(count, -1, cells.shape[1])[:, head.box_fields], head)
+    needs = np.vstack([present, np.sqrt(present * (1 - present)).mean(axis=0)]) + _ANY_CELL
+    belongs = np.arange(count).repeat(len(cells) // count)
+    belongs[head.box_fields :: len(cells) // count] = count
+    return belongs, needs / needs.mean(axis=1, keepdims=True) + _UNREAD
 
 
 def useful_limit(head: Head, peak: float) -> float:

@@ -1,21 +1,22 @@
-"""Fits one convolution: least squares from the inputs that it will really get, then rounding with error feedback."""
+"""Fits one convolution: least squares from the inputs that it will really get."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 
 from edgekiln.model.nodes import Conv
+from edgekiln.quantize.heads import parts
+from edgekiln.quantize.rounding import Fit
 from edgekiln.quantize.survey import Affine, Sample
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.spec import Head
 
 _CHUNK = 3000  # cells in one matrix product
-_BLOCK = 64  # weights rounded between two matrix products
 _RIDGE = 1e-4  # as a share of the inputs' variance
-_RIDGE_FEW = 0.3  # more of it, times weights over cells: few cells must not be learnt by heart
+_RIDGE_FEW = 0.1  # more of it, times weights over cells: few cells must not be learnt by heart
 _WIDE = 600  # inputs from which the ridge is strong enough for float32
 
 
@@ -24,65 +25,6 @@ class Seen(NamedTuple):
 
     source: Array  # the whole input, in steps
     sample: Sample
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The best unrounded weights, and what it costs to move away from them.
-
-    Inputs are in the order in which they are rounded, last to first. The last is the constant that the bias multiplies.
-    """
-
-    conv: Conv
-    solution: Array  # groups x inputs x outputs
-    factor: Array  # groups x inputs x inputs, lower: a change d costs |factor.T @ d|²
-    order: Array  # groups x inputs: the place of each input in the kernel
-
-    @property
-    def weights(self) -> Array:
-        return self.solution[:, :-1]
-
-    @property
-    def biases(self) -> Array:
-        return self.solution[:, -1]
-
-    def unrounded(self) -> Conv:
-        return self._as_conv(self.solution)
-
-    def rounding_errors(self, steps: Array | float) -> Array:
-        """For each output, about what `rounded` would add to its squared error."""
-        scaled = self.weights / np.asarray(steps, self.solution.dtype)
-        lost = np.maximum(np.abs(scaled) - 127.5, 0) ** 2
-        left = np.einsum("gii->gi", self.factor)[:, None, :-1] ** 2
-        whole = np.einsum("gij,gij->gi", self.factor, self.factor)[:, None, :-1]
-        result: Array = (left.sum(axis=2, keepdims=True) / 12 + np.sqrt(left * whole) @ lost) * np.square(steps)
-        return result.ravel()
-
-    def rounded(self, steps: Array | float, bias_step: float | None) -> Conv:
-        """Round one input's weights at a time, and let those still free make up for it (Babai's nearest plane).
-
-        `steps` is one number, or groups x 1 x outputs. A bias with a step goes first, as its grid is coarse.
-        """
-        count = self.solution.shape[1]
-        feedback = self.factor / np.einsum("gii->gi", self.factor)[:, None]
-        result, errors = self.solution.copy(), np.zeros_like(self.solution)
-        step = np.broadcast_to(np.asarray(steps, result.dtype), result[:, :1].shape)[:, 0]
-        for stop in range(count, 0, -_BLOCK):
-            start = max(stop - _BLOCK, 0)
-            result[:, start:stop] += feedback[:, stop:, start:stop].transpose(0, 2, 1) @ errors[:, stop:]
-            for at in reversed(range(start, stop)):
-                wanted = result[:, at] + (feedback[:, None, at:stop, at] @ errors[:, at:stop])[:, 0]
-                result[:, at] = _snap(wanted, bias_step if at == count - 1 else step)
-                errors[:, at] = self.solution[:, at] - result[:, at]
-        means = self.factor[:, -1:] @ self.factor.transpose(0, 2, 1)
-        result[:, -1] = _snap(result[:, -1] + (means @ errors)[:, 0] / means[:, :, -1], bias_step)
-        return self._as_conv(result)
-
-    def _as_conv(self, solution: Array) -> Conv:
-        restored = np.empty(solution.shape, np.float32)
-        restored[np.arange(len(solution))[:, None], self.order] = solution
-        weight = restored[:, :-1].transpose(0, 2, 1).reshape(self.conv.weight.shape)
-        return replace(self.conv, weight=np.ascontiguousarray(weight), bias=restored[:, -1].flatten())
 
 
 def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threads: int) -> Fit:
@@ -109,7 +51,25 @@ def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threa
         factor = cholesky(gram[group].take(places, 0).take(places, 1).T, overwrite_a=True, check_finite=False)
         cross[group] = cho_solve((factor, False), cross[group][places], check_finite=False)
         gram[group] = factor.T
-    return Fit(conv, cross, gram, order)
+    return Fit(conv, cross, gram, order, np.arange(len(conv.bias)))
+
+
+def fit_head(conv: Conv, head: Head, pictures: Sequence[Seen], step: float, target: Affine, threads: int) -> Fit:
+    """Fit each part of a head on the cells in which the decoder reads it."""
+    outputs = conv.activation(target(np.hstack([seen.sample.values for seen in pictures])))
+    belongs, emphasis = parts(outputs, head)
+    ends = np.cumsum([len(seen.sample.cells) for seen in pictures])
+    fits = []
+    for factors in emphasis:
+        weighted = [
+            Seen(source, sample._replace(weights=sample.weights * more))
+            for (source, sample), more in zip(pictures, np.split(factors, ends[:-1]), strict=True)
+        ]
+        fits.append(fit(conv, weighted, step, target, threads))
+    solution, factor, order = map(
+        np.concatenate, zip(*((one.solution, one.factor, one.order) for one in fits), strict=True)
+    )
+    return Fit(conv, solution, factor, order, belongs * len(belongs) + np.arange(len(belongs)))
 
 
 def as_matrix(conv: Conv) -> Array:
@@ -158,10 +118,3 @@ def _moments(conv: Conv, pictures: Sequence[Seen], target: Affine, threads: int)
         gram += more_gram
         cross += more_cross
     return gram, cross
-
-
-def _snap(values: Array, step: Array | float | None) -> Array:
-    if step is None:
-        return values
-    result: Array = np.minimum(np.maximum(np.rint(values / step), -128), 127) * step
-    return result

@@ -15,7 +15,7 @@ from edgekiln.model.nodes import Conv
 from edgekiln.model.rewrite import Rewrite
 from edgekiln.quantize.fixed import FixedResult, fit_fixed
 from edgekiln.quantize.limits import FixedLimits
-from edgekiln.quantize.regression import Fit
+from edgekiln.quantize.rounding import Fit
 from edgekiln.quantize.survey import Survey, survey
 from edgekiln.quantize.swap import swap
 from edgekiln.quantize.walk import walk
@@ -85,4 +85,4 @@ class _FloatFormat:
         return OnnxWriter(self.model)
 
     def settle(self, fitted: Fit) -> Conv:
-        return fitted.unrounded()
+        return fitted.as_conv(fitted.solution)

@@ -12,7 +12,7 @@ from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Conv
 from edgekiln.model.scaled import ScaledModel
 from edgekiln.quantize.balance import balance
-from edgekiln.quantize.regression import Fit
+from edgekiln.quantize.rounding import Fit
 from edgekiln.quantize.survey import survey
 from edgekiln.quantize.ties import shared_grids
 from edgekiln.quantize.walk import LayerError, walk
@@ -58,6 +58,6 @@ class _ScaledFormat:
         return OnnxWriter(self.model)
 
     def settle(self, fitted: Fit) -> Conv:
-        steps = (np.maximum(np.abs(fitted.weights).max(axis=1, keepdims=True), 1e-12) / 127).astype(np.float32)
-        self.weight_steps[fitted.conv.name] = steps.ravel()
-        return fitted.rounded(steps, None)
+        steps = (np.maximum(fitted.peaks, 1e-12) / 127).astype(np.float32)
+        self.weight_steps[fitted.conv.name] = steps
+        return fitted.as_conv(fitted.round(steps, None))

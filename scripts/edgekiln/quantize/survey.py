@@ -23,7 +23,7 @@ from edgekiln.runtime.pictures import to_float
 
 _TENSOR_BYTES = 640 << 20  # for the tensors of all pictures, while the layers are fitted
 _SAMPLE_BYTES = 720 << 20
-_MOST_SAMPLES = 24_000  # cells a convolution
+_MOST_SAMPLES = 16_000  # cells a convolution
 _PROBES = 16  # pictures that also get a backward pass
 _LARGEST = 1e15  # squares of it still fit float32
 TAIL_POWER = 32

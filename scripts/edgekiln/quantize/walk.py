@@ -12,7 +12,8 @@ from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Conv, Node
 from edgekiln.progress import progress
-from edgekiln.quantize.regression import Fit, Seen, as_matrix, fit, patches
+from edgekiln.quantize.regression import Seen, as_matrix, fit, fit_head, patches
+from edgekiln.quantize.rounding import Fit
 from edgekiln.quantize.survey import Survey
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
@@ -49,6 +50,7 @@ class NumberFormat(Protocol):
 def walk(model: Model, found: Survey, form: NumberFormat, threads: int) -> tuple[Model, tuple[LayerError, ...]]:
     indices = found.fitted_pictures(model, 1 if form.steps else 2)
     held = list(in_order(lambda index: {INPUT: form.feed(found.pictures[index])}, indices, threads))
+    heads = {head.output: head for head in model.spec.heads if not model.readers[head.output]}
     nodes, measured = [], {}
     for node in progress(model.nodes, len(model.nodes), "layers quantized" if form.steps else "layers refitted"):
         spent = {name for name in node.inputs if model.readers[name][-1] is node}
@@ -56,11 +58,12 @@ def walk(model: Model, found: Survey, form: NumberFormat, threads: int) -> tuple
             step = form.steps.get(node.inputs[0], 1)
             samples = found.samples[node.name]
             seen = [Seen(tensors[node.inputs[0]], samples[index]) for tensors, index in zip(held, indices, strict=True)]
-            fitted = fit(node, seen, step, found.targets[node.name], threads)
+            problem = seen, step, found.targets[node.name], threads
+            fitted = fit_head(node, heads[node.name], *problem) if node.name in heads else fit(node, *problem)
             every = max(1, sum(len(picture.sample.cells) for picture in seen) // _MEASURED_CELLS)
             unrounded = _unrounded_outputs(fitted, seen[::every], step)
             node = form.settle(fitted)
-            del seen, fitted
+            del seen, fitted, problem
         _advance(model, node, form, held, spent, threads)
         if isinstance(node, Conv):
             outputs = dict(zip(indices[::every], (tensors[node.name] for tensors in held[::every]), strict=True))
@@ -116,7 +119,7 @@ def _kernel(model: Model, node: Node, form: NumberFormat) -> Callable[[dict[str,
 def _unrounded_outputs(fitted: Fit, pictures: list[Seen], step: float) -> Array:
     inputs = patches(fitted.conv, pictures)
     inputs[:, :-1] *= step
-    return fitted.conv.activation((as_matrix(fitted.unrounded()) @ inputs).reshape(-1, inputs.shape[2]))
+    return fitted.conv.activation((as_matrix(fitted.as_conv(fitted.solution)) @ inputs).reshape(-1, inputs.shape[2]))
 
 
 def _measure(
