@@ -47,7 +47,7 @@ def _missing_tool(project: Project, name: str, job: Job) -> str | None:
         if shutil.which(program, path=path) or (not settings and _can_discover(program, path)):
             return None
         return f"{program} was not found, on PATH or in a container image.\n{vitis.how_to_get(program)}\n{way_round}"
-    if settings or target.device == "rtx" or (target.device == "nvidia-gpu" and _has_tensorrt(path)):
+    if settings or target.device == "rtx" or (target.device == "nvidia-gpu" and has_tensorrt(path)):
         return None
     return how_to_get_one(name, target.device)
 
@@ -58,7 +58,7 @@ def _can_discover(program: str, path: str | None) -> bool:
 
 
 @cache
-def _has_tensorrt(path: str | None) -> bool:
+def has_tensorrt(path: str | None) -> bool:
     python = shutil.which(os.environ.get("PYTHON", "python3"), path=path)
     probe = "import importlib.util, sys; sys.exit(importlib.util.find_spec('tensorrt') is None)"
     return (

@@ -19,18 +19,23 @@ _CONDARC = (
 )
 
 
-def provide_conda(home: Path) -> None:
-    """Put a conda on PATH: ours if it was installed before, else the user's if it is new enough, else a new one."""
+def find_conda(home: Path) -> Path | None:
+    """The conda that a build would use: ours if it was installed before, else the user's if it is new enough."""
     if re.search(r"[\s'\"$]", str(home)):
         raise KilnError(
             f"conda cannot work in {home}, which has a space, a quote or a $. Set EDGEKILN_HOME to another."
         )
+    return home / "conda" / "condabin" / "conda" if _is_complete(home / "conda") else _users_conda()
+
+
+def provide_conda(home: Path) -> None:
+    """Put a conda on PATH, after installing one if none is found."""
     prefix = home / "conda"
-    if not _is_complete(prefix) and _users_conda_is_usable():
-        return
-    if not _is_complete(prefix):
+    if find_conda(home) is None:
         print(f"edgekiln: found no usable conda, so one is being installed in {prefix} (once).", file=sys.stderr)
         install_packages(prefix, _SPECS, {".condarc": _CONDARC})
+    if not _is_complete(prefix):
+        return  # the user's own is on PATH already
     os.environ["PATH"] = f"{prefix / 'condabin'}{os.pathsep}{os.environ.get('PATH', '')}"
     # Snakemake runs conda through bash, where an exported function of that name would win over PATH.
     os.environ.pop("BASH_FUNC_conda%%", None)
@@ -65,16 +70,16 @@ def _is_complete(prefix: Path) -> bool:
     return (prefix / ".complete").exists()
 
 
-def _users_conda_is_usable() -> bool:
+def _users_conda() -> Path | None:
     conda = shutil.which("conda")
     if conda is None:
-        return False
+        return None
     try:
         output = subprocess.run([conda, "--version"], capture_output=True, text=True, timeout=60, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return False
+        return None
     version = re.match(r"conda (\d+)\.(\d+)\.(\d+)", output)
-    return version is not None and tuple(map(int, version.groups())) >= _OLDEST_USABLE
+    return Path(conda) if version and tuple(map(int, version.groups())) >= _OLDEST_USABLE else None
 
 
 async def _install(prefix: Path, specs: list[str]) -> None:
