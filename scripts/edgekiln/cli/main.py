@@ -10,6 +10,9 @@ from typing import Annotated
 import typer
 
 from edgekiln import __version__
+from edgekiln.cli.add import add
+from edgekiln.cli.doctor import doctor
+from edgekiln.cli.init import init
 from edgekiln.errors import KilnError
 
 app = typer.Typer(
@@ -20,6 +23,9 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(init)
+app.command()(add)
+app.command()(doctor)
 
 
 def _print_version(wanted: bool) -> None:
