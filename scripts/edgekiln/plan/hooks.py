@@ -129,7 +129,8 @@ class _Build:
 
     def _check_request(self) -> None:
         targets = sorted(map(str, self.workflow.dag_settings.targets))
-        is_bare = not targets and not self.workflow.dag_settings.forcerun and self.workflow.default_target == HELP
+        has_no_default = self.workflow.default_target in (None, HELP)  # `include:` does not pass ours on
+        is_bare = not targets and not self.workflow.dag_settings.forcerun and has_no_default
         if (is_bare or targets == [HELP]) and self.workflow.executor_plugin is not None:
             _end(list_targets(self.project), 0)
         for name in targets:
@@ -141,7 +142,8 @@ class _Build:
                 or _has_own_rules(self.workflow, self.wiring)
             ):
                 raise KilnError(
-                    f"There is no target '{name}'.{did_you_mean(name, self.project.names)} Run `snakemake` alone to list them."
+                    f"There is no target '{name}'.{did_you_mean(name, self.project.names)} "
+                    "Run `snakemake` alone to list them."
                 )
         self.asked = [name for name in targets if name in self.project.names]
         obstacles = {goal: find_obstacle(self.project, goal, tools=self.is_real) for goal in self.goals}
@@ -203,7 +205,7 @@ def _create_environments_in_turn() -> None:
             return create(environment, dryrun)
 
     if create.__name__ != create_in_turn.__name__:
-        Env.create = create_in_turn  # type: ignore[method-assign, assignment]
+        Env.create = create_in_turn
 
 
 def _quieten_terminal() -> None:
