@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import GraphWriter
 from edgekiln.formats.keras.h5 import write_h5
 from edgekiln.model.activations import Activation
@@ -13,7 +14,7 @@ KERAS_FILE = "model.h5"
 
 def write_tensorflow(model: Model, frozen: Path) -> None:
     """Write the frozen graph to that path, and the Keras file beside it."""
-    frozen.write_bytes(_CpuGraphWriter(model).build(free_batch=True).SerializeToString(deterministic=True))
+    frozen.write_bytes(to_bytes(_CpuGraphWriter(model).build(free_batch=True)))
     write_h5(model, frozen.with_name(KERAS_FILE))
 
 

@@ -1,5 +1,6 @@
 """ONNX that Barracuda 1.0 and later read correctly: opset 9, rank 4 throughout, and no Reshape or Transpose."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -74,7 +75,7 @@ class BarracudaWriter(OnnxWriter):
 
 def barracuda_rewrites(model: Model) -> list[Rewrite]:
     """What BarracudaWriter spells in another way. None of it changes the result or adds multiplications."""
-    kinds = {
+    kinds: dict[str, tuple[str, Sequence[Node]]] = {
         "mish_without_softplus": (
             "Mish is written with Clip, Exp and Log, because Barracuda 1.0 has no Softplus.",
             [node for node in model.nodes if node.activation == MISH],
