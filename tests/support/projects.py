@@ -39,7 +39,7 @@ class Run:
 
 
 class Project:
-    """By default steps run in the tests' own environment, which saves a second a job. Pass `conda=True` for the real."""
+    """Steps run in the tests' own environment, which saves a second a job, unless `conda` is set."""
 
     def __init__(self, folder, config=None, *, conda=False, cache=None, root=ROOT):
         self.folder, self.conda, self.root = Path(folder), conda, root

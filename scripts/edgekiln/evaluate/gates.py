@@ -70,7 +70,8 @@ def accuracy_gate(
 def _split_loss(accuracy: Mapping[str, Any]) -> str:
     if "replacement_loss" not in accuracy:
         return ""
-    return f" Replacing the activations cost {accuracy['replacement_loss']:.2f} points, and INT8 {accuracy['int8_loss']:.2f}."
+    replacement, int8 = accuracy["replacement_loss"], accuracy["int8_loss"]
+    return f" Replacing the activations cost {replacement:.2f} points, and INT8 {int8:.2f}."
 
 
 def _advice(layers: Sequence[Mapping[str, Any]]) -> str:

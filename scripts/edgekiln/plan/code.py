@@ -50,7 +50,8 @@ def _module_files(package: Path, parts: list[str]) -> Iterator[Path]:
 def _needs(package: Path, file: Path) -> list[Path]:
     if file.suffix != ".py":
         return []
-    source, needs = _read(file), []
+    source = _read(file)
+    needs: list[Path] = []
     for start, rest, names in _IMPORT.findall(source):
         base = package if start == b"edgekiln" else file.parents[len(start) - 1]
         parts = [*base.relative_to(package).parts, *filter(None, rest.decode().split("."))]

@@ -6,12 +6,12 @@ from typing import Any
 
 from edgekiln.config.schema import KIT_SUFFIX, Config
 from edgekiln.config.targets import Target
+from edgekiln.devices.tensorrt.gpus import rtx_capabilities
 from edgekiln.devices.vitis.arch import read_arch
 from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
 from edgekiln.plan.inputs import calibration_job, evaluation_job, read_job
 from edgekiln.plan.jobs import Input, Job, Made
 from edgekiln.plan.recipe import describe_edgekiln, resolved_config
-from edgekiln.plan.toolchains import configured_toolchain
 from edgekiln.store.records import RECORD
 
 QUANTIZED_GRAPH = "quantize_eval_model.pb"
@@ -30,10 +30,11 @@ class Goal:
 
 
 def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[Goal]:
-    """The target's goals. Raises KilnError if its DPU cannot be told."""
+    """The target's goals. Raises KilnError if its hardware cannot be told."""
     target = config.targets[name]
     dpu = {"fingerprint": _fingerprint(target)} if target.family == "vitis" else {}
-    toolchain = {"toolchain": configured_toolchain(config, target)}
+    rtx_capabilities(target.device, target.compute_capabilities or ())  # refuses one that NVIDIA does not have
+    toolchain = {"toolchain": _toolchain(config, target)}
     read = read_job(config, target.model, lock_file)
     calibration = calibration_job(config, target, lock_file)
     evaluation = evaluation_job(config, target, lock_file, calibration)
@@ -84,6 +85,12 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
         environment = "tensorrt" if builds_here else "base"
         kit = Job("compile_kit", name, {"kit": manifest}, {}, toolchain, environment, is_artifact=True)
     return [*goals, Goal(name, name, _archive("pack_bundle", name, kit.file("bundle/manifest.json")), report, verdict)]
+
+
+def _toolchain(config: Config, target: Target) -> dict[str, Any] | None:
+    """The toolchain that the target names, or else the one named after its vendor's tools."""
+    name = target.toolchain or (None if target.device == "rtx" else target.family)
+    return config.toolchains[name].model_dump() if name in config.toolchains else None
 
 
 def _fingerprint(target: Target) -> int:

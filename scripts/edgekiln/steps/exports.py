@@ -32,11 +32,11 @@ def describe_export(
 
 def describe_layers(model: Model, errors: Iterable[Any]) -> list[dict[str, Any]]:
     """The quantizer's error for each layer, with the place of the layer in the cfg."""
-    rows = [
-        {key: round(value, 4) if isinstance(value, float) else value for key, value in asdict(each).items()}
-        for each in errors
+    return [
+        {key: round(value, 4) if isinstance(value, float) else value for key, value in asdict(error).items()}
+        | {"where": model.where(model.by_name[error.name])}
+        for error in errors
     ]
-    return [row | {"where": model.where(model.by_name[row["name"]])} for row in rows]
 
 
 def device_package(family: str) -> ModuleType:

@@ -21,7 +21,7 @@ def describe_build(recipe: Mapping[str, Any], records: Sequence[Path]) -> dict[s
 
 def slsa_statement(provenance: Mapping[str, Any], subjects: Mapping[str, str]) -> dict[str, Any]:
     """An in-toto statement with SLSA provenance. It is not signed, so it claims level 1."""
-    used = {}
+    used: dict[str, str] = {}
     for step in provenance["steps"]:
         if step["step"] == "read_darknet":
             used |= step["inputs"]

@@ -1,0 +1,158 @@
+"""Picture folders, list files and labels, as people really have them."""
+
+import json
+import logging
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from edgekiln.errors import KilnError
+from edgekiln.evaluate.datasets import load_dataset
+from edgekiln.evaluate.labels import Truth, match_classes
+from edgekiln.runtime.pictures import prepare
+from edgekiln.runtime.spec import Spec
+from edgekiln.steps.runner import Step
+from edgekiln.steps.select_pictures import select_pictures
+
+ORANGE = (240, 120, 20)
+
+
+def picture(path, shade=0, size=(40, 20)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", size, (*ORANGE[:2], 20 + shade)).save(path)
+
+
+def select(tmp_path, images, labels=None, use="evaluation", count=100, **options):
+    out = tmp_path / f".out-{use}"
+    out.mkdir(exist_ok=True)
+    step = Step(out, out, local={"shown": {"images": images.name, "labels": labels and labels.name}})
+    select_pictures(step, images, use, count, labels=labels, **options)
+    return load_dataset(out / "pictures.zip")
+
+
+def names(dataset):
+    return [sample.name for sample in dataset.samples]
+
+
+def test_a_real_folder_gives_its_pictures_by_name_in_the_right_colours(tmp_path):
+    folder = tmp_path / "my phötos"
+    picture(folder / "b/IMG 1.JPG")
+    orange = Image.new("RGB", (40, 20), ORANGE)
+    orange.convert("RGBA").save(folder / "alpha.png")
+    orange.convert("CMYK").save(folder / "cmyk.jpg")
+    orange.convert("P", palette=Image.Palette.ADAPTIVE).save(folder / "palette.png")
+    Image.new("L", (40, 20), 77).save(folder / "grey.jpeg")
+    Image.fromarray(np.full((20, 40), 77 * 257, np.uint16)).save(folder / "deep.tif")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    orange.resize((20, 40)).save(folder / "turned.jpg", exif=exif)
+    for stray in ("Thumbs.db", "notes.txt", "._alpha.png", ".DS_Store"):
+        (folder / stray).write_bytes(b"\0")
+    (folder / "b" / "loop").symlink_to(folder)
+
+    dataset = select(tmp_path, folder)
+    assert names(dataset) == [
+        "alpha.png",
+        "b/IMG 1.JPG",
+        "cmyk.jpg",
+        "deep.tif",
+        "grey.jpeg",
+        "palette.png",
+        "turned.jpg",
+    ]
+    for sample in dataset.samples:
+        assert sample.picture().shape == (20, 40, 3)
+        expected = (77, 77, 77) if sample.name in ("deep.tif", "grey.jpeg") else ORANGE
+        assert prepare(sample.picture(), Spec(8, 8, 3, (), ()))[4, 4].tolist() == pytest.approx(expected, abs=4), (
+            sample.name
+        )
+
+
+def test_a_train_txt_finds_its_pictures_and_their_labels(tmp_path):
+    for name in ("b", "a"):
+        picture(tmp_path / f"data/obj/{name}.png")
+    (tmp_path / "data/obj/a.txt").write_bytes(b"\xef\xbb\xbf1\t0.5 0.5 0.5 0.5 # a star\r\n\r\n")
+    (tmp_path / "data/obj/b.txt").write_text("")
+    listed = tmp_path / "data/train.txt"
+    listed.write_bytes(b"\xef\xbb\xbfdata\\obj\\b.png\r\n# old\r\nobj/a.png \r\n\r\n")
+    dataset = select(tmp_path, listed, listed)
+    assert names(dataset) == ["a.png", "b.png"]
+    assert dataset.truths(["x", "y"]) == [[Truth(1, (10, 5, 20, 10))], []]
+    with pytest.raises(KilnError, match="have class 1, but the model's classes are 0 to 0"):
+        dataset.truths(["x"])
+    listed.write_text("obj/a.png\nobj/c.png\n")
+    with pytest.raises(KilnError, match=r"train.txt, line 2: there is no file 'obj/c.png'"):
+        select(tmp_path, listed)
+
+
+def coco_file(path, **picture_fields):
+    data = {
+        "images": [{"id": 7, "file_name": "a.png", "width": 40, "height": 20, **picture_fields}],
+        "categories": [{"id": 90, "name": "potted plant"}, {"id": 4, "name": "motorcycle"}],
+        "annotations": [{"image_id": 7, "category_id": 90, "bbox": [1, 2, 3, 4], "iscrowd": 1}],
+    }
+    path.write_text(json.dumps(data), encoding="utf-8-sig")
+    return path
+
+
+def test_coco_labels_match_an_archives_pictures_and_the_models_classes_by_name(tmp_path):
+    picture(tmp_path / "a.png")
+    with zipfile.ZipFile(tmp_path / "val.zip", "w") as archive:
+        archive.write(tmp_path / "a.png", "val2017/a.png")
+        archive.writestr("__MACOSX/val2017/._a.png", b"\0")
+    dataset = select(tmp_path, tmp_path / "val.zip", coco_file(tmp_path / "labels.json"))
+    assert dataset.truths(["pottedplant", "motorbike"]) == [[Truth(0, (1, 2, 3, 4), crowd=True)]]
+
+
+def test_classes_match_by_order_only_when_no_name_says_otherwise():
+    assert match_classes(["cat", "dog"], ["class 0", "class 1"]) == {0: 0, 1: 1}
+    assert match_classes(["cat", "dog"], ["dog", "bird"]) == {1: 0}
+    with pytest.raises(KilnError, match="no name in common"):
+        match_classes(["cat", "dog"], ["class 0"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda folder: (folder / "a.png").write_bytes(b"<html>"), r"a.png \(6 bytes\) is not a picture"),
+        (lambda folder: (folder / "a.png").rename(folder / "a.mp4"), "has only .mp4, .txt files, and no pictures"),
+        (lambda folder: (folder / "a.txt").write_text("0 10 5 20 10"), "a.txt, line 1: found '0 10 5 20 10'"),
+        (lambda folder: (folder / "a.txt").write_text("0 0,5 0,5 0,2 0,2"), "such as '2 0.5 0.4 0.2 0.1'"),
+        (lambda folder: (folder / "a.txt").rename(folder / "b.txt"), "The labels name none of the pictures"),
+    ],
+)
+def test_a_fault_in_a_folder_is_named(tmp_path, spoil, expected):
+    picture(tmp_path / "photos/a.png")
+    (tmp_path / "photos/a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    spoil(tmp_path / "photos")
+    with pytest.raises(KilnError, match=expected):
+        select(tmp_path, tmp_path / "photos", tmp_path / "photos")
+
+
+def test_a_fault_in_coco_labels_is_named(tmp_path):
+    picture(tmp_path / "photos/a.png")
+    labels = coco_file(tmp_path / "labels.json", width=20, height=40)
+    with pytest.raises(KilnError, match="drawn before EXIF rotation"):
+        select(tmp_path, tmp_path / "photos", labels)
+    for text, expected in (('{"images": [', "line 1: this is not JSON"), ("[]", "is not in COCO's format")):
+        labels.write_text(text)
+        with pytest.raises(KilnError, match=expected):
+            select(tmp_path, tmp_path / "photos", labels)
+
+
+def test_the_gate_never_gets_a_calibration_picture_even_under_another_name(tmp_path, caplog):
+    for number in range(10):
+        picture(tmp_path / f"photos/{number}.png", shade=number)
+    picture(tmp_path / "photos/copy.png", shade=0)
+    with caplog.at_level(logging.WARNING):
+        calibration = select(tmp_path, tmp_path / "photos", use="calibration", spare_some=True)
+        used = tmp_path / ".out-calibration/pictures.zip"
+        evaluation = select(tmp_path, tmp_path / "photos", leave_out=used, chosen=True)
+    assert names(calibration) == [f"{number}.png" for number in range(9)]
+    assert names(evaluation) == ["9.png"]
+    for warning in ("Calibration has only 9", "sets overlap: 10 pictures", "gate has only 1 pictures"):
+        assert warning in caplog.text
+    with pytest.raises(KilnError, match="No picture of photos is left"):
+        select(tmp_path, tmp_path / "photos", leave_out=used, chosen=True, skip=10)
