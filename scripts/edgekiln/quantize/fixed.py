@@ -73,7 +73,8 @@ class _FixedFormat:
     def settle(self, fitted: Fit) -> Conv:
         """Round at the likeliest two positions, as clipping a few large weights may pay, and keep the better."""
         name = fitted.conv.name
-        costs = floored(self.found.channels[name].cost_before)
+        costs = self.found.channels[name].cost_before
+        costs = costs if name in self.planned.model.outputs else floored(costs)  # a head's are known, not sampled
         options = sorted(self._options(fitted, costs), key=lambda fix: costs @ fitted.estimated_errors(2.0 ** -fix[0]))
         rounded = {(weight, bias): fitted.round(2.0**-weight, 2.0**-bias) for weight, bias in options[:2]}
         weight, bias = min(rounded, key=lambda option: costs @ fitted.errors(rounded[option]))

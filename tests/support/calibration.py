@@ -1,0 +1,26 @@
+"""Pictures to calibrate on, and how close a quantized network comes to its float model."""
+
+import numpy as np
+
+from edgekiln.evaluate.shapes import draw_scene
+from edgekiln.model.reference import run_model
+from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.pictures import prepare, to_float
+
+
+def scenes(model, seed, count):
+    return [prepare(draw_scene((seed, number))[0], model.spec) for number in range(count)]
+
+
+def head_snr(network, model, pictures):
+    """In dB, against the numpy executor, of what a decoder reads: objectness, and the rest times that."""
+    signal = noise = 0
+    for pixels in pictures:
+        outputs = zip(network(pixels), run_model(model, to_float(pixels)[0]), model.spec.heads, strict=True)
+        for *pair, head in outputs:
+            found, expected = (sigmoid(each).reshape(len(head.anchors), -1, each[0].size) for each in pair)
+            weights = expected[:, head.box_fields, None] * np.ones_like(expected)
+            weights[:, head.box_fields] = 1
+            signal += ((weights * expected) ** 2).sum()
+            noise += ((weights * (found - expected)) ** 2).sum()
+    return 10 * np.log10(signal / noise)
