@@ -1,5 +1,6 @@
 """How the shipped file's boxes in one picture differ from the float model's."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,8 +36,8 @@ class Difference(NamedTuple):
 
 
 def shown(detections: Sequence[Detection]) -> list[Detection]:
-    """The boxes that `detect` draws on the device."""
-    return [each for each in detections if each.score > SCORE_THRESHOLD]
+    """The boxes that `detect` draws on the device. One that overflowed, as in a failed build, has no place."""
+    return [each for each in detections if each.score > SCORE_THRESHOLD and all(map(math.isfinite, each.box))]
 
 
 def compare_boxes(original: Sequence[Detection], shipped: Sequence[Detection]) -> Difference:
