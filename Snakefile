@@ -14,8 +14,8 @@ plan = start(workflow, config)
 
 
 rule list_targets:
-    """Lists what can be built. It is the default, so that a bare `snakemake` starts nothing."""
-    default_target: True
+    """Lists what can be built. It comes first, so that a bare `snakemake` starts nothing."""
+    localrule: True
 
 
 include: "rules/inputs.smk"

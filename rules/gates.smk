@@ -74,6 +74,7 @@ rule judge_gates:
         verdict=".edgekiln/judge_gates/{job}/verdict.json",
     log:
         ".edgekiln/logs/judge_gates/{job}.log",
+    localrule: True
     conda:
         "../envs/onnx.yaml"
     threads: 1
@@ -94,6 +95,7 @@ rule write_report:
         report="artifacts/{job}/report.html",
     log:
         ".edgekiln/logs/write_report/{job}.log",
+    localrule: True
     conda:
         "../envs/onnx.yaml"
     threads: 1

@@ -10,6 +10,7 @@ rule fetch_source:
         file=".edgekiln/fetch_source/{job}/file",
     log:
         ".edgekiln/logs/fetch_source/{job}.log",
+    localrule: True
     conda:
         "../envs/base.yaml"
     threads: 1

@@ -74,6 +74,7 @@ rule pack_kit:
         archive="artifacts/{job}/{job}_kit.tar.gz",
     log:
         ".edgekiln/logs/pack_kit/{job}.log",
+    localrule: True
     conda:
         "../envs/base.yaml"
     threads: 1
@@ -94,6 +95,7 @@ rule pack_bundle:
         archive="artifacts/{job}/{job}.tar.gz",
     log:
         ".edgekiln/logs/pack_bundle/{job}.log",
+    localrule: True
     conda:
         "../envs/base.yaml"
     threads: 1
@@ -114,6 +116,7 @@ rule draw_detections:
         picture="artifacts/{job}/detections.jpg",
     log:
         ".edgekiln/logs/draw_detections/{job}.log",
+    localrule: True
     conda:
         "../envs/onnx.yaml"
     threads: 1

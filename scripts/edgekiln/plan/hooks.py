@@ -210,6 +210,9 @@ def _create_environments_in_turn() -> None:
 
 def _quieten_terminal() -> None:
     def is_news(record: logging.LogRecord) -> bool:
+        if getattr(record, "event", None) == "job_error" and (reason := getattr(record, "rule_msg", None)):
+            # Only the executor knows that a cluster refused a job, or ended it for its time or memory.
+            print(f"{record.msg}: {reason.splitlines()[0]}", file=sys.stderr)
         return getattr(record, "event", None) not in _REPEATED_EVENTS and not str(record.msg).startswith(_REPEATED_TEXT)
 
     for handler in logger.handlers:

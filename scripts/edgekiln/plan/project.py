@@ -1,6 +1,7 @@
 """A project: its config, with the demo beside it, and the jobs behind each name."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class Project:
         document = Document()
         for file in files:
             document.update(read_document(file, file.name))
-        document.update(Document(dict(overrides or {})))
+        document.update(Document(deepcopy(dict(overrides or {}))))
         self.has_demo = self._add_demo(document)
         self.config = load_config(document, self._rule_names())
         self.lock_file = (files[-1].absolute().parent if files else Path.cwd()) / LOCK_FILE

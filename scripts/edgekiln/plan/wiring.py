@@ -14,6 +14,7 @@ from edgekiln.plan.code import code_digest, environment_digest, host_digest
 from edgekiln.plan.jobs import Given, Input, Job
 from edgekiln.plan.project import CONFIG_FILE, DEMO, Project
 from edgekiln.store.digest import sha256_json
+from edgekiln.store.records import RECORD
 
 # Two rules share a step where their outputs differ only in name.
 MODULE_OF_STEP = {"assemble_bundle": "assemble_kit", "pack_kit": "pack_archive", "pack_bundle": "pack_archive"}
@@ -73,10 +74,15 @@ class Wiring:
 
     def files_of(self, name: str) -> Callable[[Any], list[str]]:
         def files(_: Any) -> list[str]:
-            goals = [self.project.goals[each] for each in self.project.members(name) if each not in self.blocked]
+            wanted = [each for each in self.project.members(name) if each not in self.blocked]
+            if faults := [self.project.faults[each] for each in wanted if each in self.project.faults]:
+                raise KilnError(faults[0])  # in a module, where nothing is checked before the jobs are planned
+            goals = [self.project.goals[each] for each in wanted]
             picture = self.project.demo_picture if name == DEMO else None
             ends = [end for goal in goals for end in (goal.archive, goal.report)] + ([picture] if picture else [])
-            return [end.path for end in ends]
+            # Snakemake would not remake a step's missing folder by itself, and so could not see that it is outdated.
+            steps = [job.file(RECORD) for goal in goals for job in goal.archive.job.chain if not job.is_artifact]
+            return list(dict.fromkeys(file.path for file in ends + steps))
 
         return files
 
