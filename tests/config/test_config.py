@@ -91,7 +91,7 @@ groups:
         (("  board:", "  read_darknet:"), "already the name of one of the workflow's rules"),
         (("  board:", "  my board:"), "expected a name of ASCII letters"),
         (("images: 100", "images: lots"), "targets.board.calibration.images (config.yaml, line 10): found 'lots'"),
-        (("m.cfg", "ftp://user:secret@host/m.cfg"), "starts with http"),
+        (("m.cfg", "sftp://user:secret@host/m.cfg"), "starts with http"),
         (("targets:", "groups: {board_kit: [board]}\ntargets:"), "already the name of another target's kit"),
         (("targets:", "toolchains: {nano: {run: ssh}}\ntargets:"), "`run: ssh` needs `host`"),
         (("targets:", "loop: &a [*a]\ntargets:"), "Does an alias loop?"),

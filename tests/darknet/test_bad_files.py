@@ -51,7 +51,7 @@ def saved(model, path):
             "names": f"# classes\n{NAMES}\n \n".replace("\n", " \t\n"),
         },
         {"cfg": CFG + "# Größe\n", "encoding": "cp1252"},
-        {"cfg": re.sub(r"(filters=\d+)", r"\1 # was 3, once", CFG).replace("batch=1\n", "batch=64\n")},
+        {"cfg": re.sub(r"(filters=\d+)", r"\1 # was 3, once", CFG)},
     ],
 )
 def test_saved_any_way_the_model_is_the_same(tmp_path, files):

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 from edgekiln.config.fields import LocalPath, Section, absolute, listed, matching
 
 # The address is not echoed, since it may hold a password.
-Url = Annotated[str, Field(pattern=r"^https?://[^\s/\[\]]\S*$|^https?://\[[0-9a-fA-F:]+\]\S*$")]
+Url = Annotated[str, Field(pattern=r"^((https?|ftp)://([^\s/\[\]]+|\[[0-9a-fA-F:]+\](:\d+)?)(/\S*)?|file:///.+)$")]
 
 
 class Source(Section):
@@ -20,7 +20,7 @@ class Source(Section):
     path: LocalPath | None = None
     """Relative to the config file."""
     url: Annotated[list[Url], BeforeValidator(listed, json_schema_input_type=str | list[str])] = []
-    """An http or https address. One with no checksum is pinned in edgekiln.lock on first use."""
+    """An http, https, ftp or file address. One with no checksum is pinned in edgekiln.lock on first use."""
     urls: Annotated[list[Url], BeforeValidator(listed)] = []
     """Several addresses of one file, tried in order."""
     sha256: Annotated[str, matching(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")] | None = None

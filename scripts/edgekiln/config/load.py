@@ -82,7 +82,7 @@ def _explain(error: ErrorDetails) -> str:
     if kind == "value_error":
         return str(context["error"])
     if kind == "string_pattern_mismatch":
-        return "expected an address that starts with http:// or https://, with no spaces."
+        return "expected an address that starts with http://, https://, ftp:// or file:///, with no spaces."
     if kind == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"found {found!r}, and expected {context['expected']}.{did_you_mean(str(found), choices)}"

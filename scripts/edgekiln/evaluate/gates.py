@@ -42,7 +42,7 @@ def accuracy_gate(
     if limits is None:
         return Gate("accuracy", "not run", "It is turned off by `evaluation: false`.")
     if accuracy is None:
-        return Gate("accuracy", "not run", "No pictures were left for it. Give `evaluation` a data set.")
+        return Gate("accuracy", "not run", "It has no pictures of its own. Give `evaluation` a data set.")
     pictures = f"{accuracy['pictures']} pictures"
     if accuracy["labelled"]:
         before, after, loss = accuracy["float"], accuracy["shipped"], accuracy["loss"]
