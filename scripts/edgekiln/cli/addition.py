@@ -153,7 +153,7 @@ class Addition:
             out = scratch / settings["use"]
             out.mkdir()
             # Enough of the gate's pictures to show that the labels belong. The build reads them all.
-            sample = {"count": FEW_FOR_EVALUATION} if settings["use"] == "evaluation" else {}
+            sample: dict[str, Any] = {"count": FEW_FOR_EVALUATION} if settings["use"] == "evaluation" else {}
             step = Step(out, out, local={"shown": shown})
             labels = self.files.get("labels")
             select_pictures(step, self.files["images"], labels=labels, leave_out=calibration, **settings | sample)
