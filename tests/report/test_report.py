@@ -63,6 +63,7 @@ def test_unjudged_accuracy_is_no_plain_pass(report, case):
     page = report(**case)
     assert text(page, "verdict").startswith("Passed, but accuracy was not judged")
     assert "data:image/jpeg" in page
+    assert "`" not in page
 
 
 def test_without_labels_it_speaks_of_agreement(report):
