@@ -19,7 +19,7 @@ def compare(dataset: Dataset, labels: Sequence[str], found: Mapping[str, Detecti
     truths = dataset.truths(labels) if dataset.labelled else confident
     scores = {name: score(truths, detections) for name, detections in found.items()}
     agreement = score(confident, found["shipped"]) if dataset.labelled else scores["shipped"]
-    ap50 = {name: each.ap50 for name, each in scores.items()}
+    ap50 = {name: round(each.ap50, 2) for name, each in scores.items()}
     losses = {"loss": ap50["float"] - ap50["shipped"]}
     if "replaced" in found:
         losses |= {

@@ -47,12 +47,12 @@ def accuracy_gate(
     if accuracy["labelled"]:
         before, after, loss = accuracy["float"], accuracy["shipped"], accuracy["loss"]
         if before["ap50"] < _USELESS_AP50:
-            text = f"The float model itself has an AP50 of {before['ap50']:.1f}. Do the labels belong to this model?"
+            text = f"The float model itself has an AP50 of {before['ap50']:.2f}. Do the labels belong to this model?"
             return Gate("accuracy", "not run", text)
         passed = loss <= limits["max_loss"]
         summary = (
-            f"AP50 {after['ap50']:.1f} against {before['ap50']:.1f} in float (AP50:95 {after['ap']:.1f} against "
-            f"{before['ap']:.1f}) on {pictures}: a loss of {loss:.2f}, and max_loss is {limits['max_loss']:g}."
+            f"AP50 {after['ap50']:.2f} against {before['ap50']:.2f} in float (AP50:95 {after['ap']:.2f} against "
+            f"{before['ap']:.2f}) on {pictures}: a loss of {loss:.2f}, and max_loss is {limits['max_loss']:g}."
         )
     else:
         if accuracy["agreement"] is None:

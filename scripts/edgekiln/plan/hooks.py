@@ -5,7 +5,6 @@ is missing, and no hook runs when there is nothing to do. So this module, and no
 pyproject.toml holds Snakemake to one minor release for that reason.
 """
 
-import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -15,8 +14,7 @@ from typing import Any, NoReturn
 
 from filelock import FileLock
 from snakemake.deployment.conda import Env
-from snakemake.exceptions import WorkflowError
-from snakemake.logging import logger
+from snakemake.exceptions import CreateCondaEnvironmentException, WorkflowError
 
 from edgekiln.config import machine
 from edgekiln.errors import KilnError, did_you_mean
@@ -26,35 +24,8 @@ from edgekiln.plan.outcomes import Outcome, failure_file, read_outcome
 from edgekiln.plan.project import DEMO, HELP
 from edgekiln.plan.stale import forget_stale_downloads, hold_project
 from edgekiln.plan.summary import list_targets, summarize
+from edgekiln.plan.terminal import quieten_terminal
 from edgekiln.plan.wiring import Wiring
-
-# Steps say what they do and why they fail. Snakemake's account of the same stays in its log file.
-_REPEATED_EVENTS = (
-    "job_info",
-    "job_error",
-    "job_started",
-    "job_finished",
-    "run_info",
-    "resources_info",
-    "progress",
-    "workflow_started",
-)
-_REPEATED_TEXT = (
-    "RuleException",
-    "Activating conda",
-    "Select jobs",
-    "Execute ",
-    "Finished job",
-    "Using shell",
-    "Removing output",
-    "Complete log",
-    "Elapsed time",
-    "Exiting because",
-    "Job failed, going on",
-    "Shutting down",
-    "Assuming unrestricted",
-    "Building DAG",
-)
 
 
 def start(workflow: Any, config: Mapping[str, Any]) -> Wiring:
@@ -117,12 +88,15 @@ class _Build:
         output = self.workflow.output_settings
         wants_detail = output.verbose or output.printshellcmds or executor_plugin.common_settings.dryrun_exec
         if self.in_charge and not wants_detail and not _has_own_rules(self.workflow, self.wiring):
-            _quieten_terminal()
+            quieten_terminal()
         try:
             self._execute(executor_plugin, **options)
         except WorkflowError as error:
-            if not (self.asked and self.is_real and "At least one job" in str(error)):
+            no_environment = isinstance(error, CreateCondaEnvironmentException)
+            if not (self.asked and self.is_real and (no_environment or "At least one job" in str(error))):
                 raise
+            if no_environment:
+                print(f"{error}\nCheck the network, and that conda-forge and PyPI can be reached.", file=sys.stderr)
             self._finish(failed=True)
         if self.asked and self.is_real:
             self._finish(failed=False)
@@ -133,18 +107,9 @@ class _Build:
         is_bare = not targets and not self.workflow.dag_settings.forcerun and has_no_default
         if (is_bare or targets == [HELP]) and self.workflow.executor_plugin is not None:
             _end(list_targets(self.project), 0)
-        for name in targets:
-            if not (
-                self.workflow.is_rule(name)
-                or "/" in name
-                or os.path.exists(name)
-                or self.workflow.dag_settings.forcerun
-                or _has_own_rules(self.workflow, self.wiring)
-            ):
-                raise KilnError(
-                    f"There is no target '{name}'.{did_you_mean(name, self.project.names)} "
-                    "Run `snakemake` alone to list them."
-                )
+        for name in filter(self._is_unknown, targets):
+            offer = did_you_mean(name, self.project.names)
+            raise KilnError(f"There is no target '{name}'.{offer} Run `snakemake` alone to list them.")
         self.asked = [name for name in targets if name in self.project.names]
         obstacles = {goal: find_obstacle(self.project, goal, tools=self.is_real) for goal in self.goals}
         self.wiring.blocked = {goal: obstacle for goal, obstacle in obstacles.items() if obstacle}
@@ -152,6 +117,10 @@ class _Build:
             raise KilnError(summarize([Outcome(goal, failure=text) for goal, text in self.wiring.blocked.items()]))
         if self.wiring.blocked and len(self.wiring.blocked) == len(self.goals) and self.asked == targets:
             self._finish(failed=True)
+
+    def _is_unknown(self, name: str) -> bool:
+        may_be_a_file = "/" in name or os.path.exists(name) or _has_own_rules(self.workflow, self.wiring)
+        return not (self.workflow.is_rule(name) or may_be_a_file)
 
     def _clear_earlier_run(self) -> None:
         jobs = {
@@ -206,15 +175,3 @@ def _create_environments_in_turn() -> None:
 
     if create.__name__ != create_in_turn.__name__:
         Env.create = create_in_turn
-
-
-def _quieten_terminal() -> None:
-    def is_news(record: logging.LogRecord) -> bool:
-        if getattr(record, "event", None) == "job_error" and (reason := getattr(record, "rule_msg", None)):
-            # Only the executor knows that a cluster refused a job, or ended it for its time or memory.
-            print(f"{record.msg}: {reason.splitlines()[0]}", file=sys.stderr)
-        return getattr(record, "event", None) not in _REPEATED_EVENTS and not str(record.msg).startswith(_REPEATED_TEXT)
-
-    for handler in logger.handlers:
-        if isinstance(handler, logging.StreamHandler) and not isinstance(handler, logging.FileHandler):
-            handler.addFilter(is_news)
