@@ -10,7 +10,7 @@ from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
 from edgekiln.quantize.noise import Noise, Term, high_power, vector_term
 from edgekiln.quantize.survey import Survey, peaks
-from edgekiln.quantize.ties import PINNED, channel_ties, rescale
+from edgekiln.quantize.ties import PINNED, channel_ties, rescale, tie_count
 from edgekiln.runtime.arrays import Array
 
 _START = 4.0  # the peak that every free channel is given to begin with
@@ -63,8 +63,15 @@ def floored(costs: Array) -> Array:
     return result
 
 
+def tail_powers(model: Model, found: Survey, name: str) -> Array:
+    """Each channel's mean `high_power`, from the tails of a few pictures and the peaks of all."""
+    _, height, width = model.shapes[name]
+    rarity = _NEAR_PEAK / (height * width * min(len(found.pictures), 100))
+    return _COHERENCE * high_power(found.channels[name].tail) + rarity * high_power(peaks(model, found, name))
+
+
 def _starting_gains(model: Model, found: Survey, ties: Mapping[str, Array]) -> Array:
-    sizes = np.zeros(1 + max(tie.max() for tie in ties.values()))
+    sizes = np.zeros(tie_count(ties))
     for name, tie in ties.items():
         peak = peaks(model, found, name)
         np.maximum.at(sizes, tie, np.maximum(peak, 0.01 * peak.max()))
@@ -78,11 +85,8 @@ def _terms(
 ) -> list[Term]:
     terms = []
     for name, grid in grids.items():
-        _, height, width = model.shapes[name]
         costs = floored(found.channels[name].cost_after)
-        rarity = _NEAR_PEAK / (height * width * min(len(found.pictures), 100))
-        powers = _COHERENCE * high_power(found.channels[name].tail) + rarity * high_power(peaks(model, found, name))
-        terms.append(vector_term(grid, ties[name], costs, powers))
+        terms.append(vector_term(grid, ties[name], costs, tail_powers(model, found, name)))
     for conv in model.convs:
         costs = floored(found.channels[conv.name].cost_before)
         terms.append(_weight_term(conv, (conv.name, "weight") if per_tensor else None, ties, costs, found))

@@ -36,6 +36,12 @@ def high_power(sizes: Array) -> Array:
     return result
 
 
+def grid_error(limits: Array, powers: Array) -> Array:
+    """The mean squared error of channels on grids with these limits, from their mean `high_power`."""
+    result: Array = _ROUNDING * limits**2 + _CLIPPING * powers / limits**POWER
+    return result
+
+
 def vector_term(grid: Hashable, ties: Array, costs: Array, powers: Array) -> Term:
     """Channels that each have one gain, one cost and one mean `high_power`."""
     return Term(grid, ties[None], np.array([[PINNED]]), costs[None], np.ones((1, 1)), powers[None, :, None])

@@ -8,14 +8,17 @@ import numpy as np
 from edgekiln.model.activations import HARD_SWISH, LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Conv, Mul
-from edgekiln.quantize.balance import floored
+from edgekiln.quantize.balance import floored, tail_powers
 from edgekiln.quantize.curves import Curve, fit_curve, histogram
+from edgekiln.quantize.noise import grid_error
+from edgekiln.quantize.positions import ALIGNED
 from edgekiln.quantize.survey import Affine, Survey
-from edgekiln.quantize.ties import PINNED, carried, channel_ties, recode
+from edgekiln.quantize.ties import PINNED, carried, channel_ties, recode, shared_grids, tie_count
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
 
-_OUTER_GAINS = np.array([1, 1.2, 0.87, 0.77, 0.68, 0.6, 0.52])  # a pinned channel takes the first
+_OUTER_GAINS = np.array([1, 1.2, 0.87, 0.77, 0.68, 0.6, 0.52, 1.7, 2.5])  # a pinned channel takes the first
+_LIMITS = 2.0 ** np.arange(2, 8)  # that the grid after a hard-swish may have
 _FORBIDDEN = 1e9
 _HISTOGRAM_PICTURES = 40
 
@@ -34,11 +37,8 @@ def swap(model: Model, found: Survey, new: Mapping[str, Activation], threads: in
         return np.array([fit_curve(old, new[name], shares, gain, offset_costs[ties[name]]) for gain in gains])
 
     curves = dict(zip(new, in_order(candidates, new, threads), strict=True))
-    errors = np.zeros((len(offset_costs), max(map(len, curves.values()))))
-    for name, options in curves.items():
-        np.add.at(errors, ties[name], (options[:, -1] * floored(found.channels[name].cost_after)).T)
-    errors[PINNED] = 0
-    choices = errors.argmin(axis=1)
+    misfits = {name: options[:, -1] for name, options in curves.items() if new[name] == HARD_SWISH}
+    choices = _choose_gains(model, found, ties, misfits)
 
     before, offsets = {}, {INPUT: np.zeros(model.spec.channels)}
     for node in model.nodes:
@@ -58,9 +58,27 @@ def swap(model: Model, found: Survey, new: Mapping[str, Activation], threads: in
     return recode(replace(model, nodes=nodes), found, after, before)
 
 
+def _choose_gains(model: Model, found: Survey, ties: Mapping[str, Array], misfits: Mapping[str, Array]) -> Array:
+    """For each tie, the outer gain with the least cost, from the curve's misfit and from INT8 together.
+
+    Hard-swish cannot be equalised afterwards. A worse curve for a few wide channels can give all a finer grid.
+    """
+    grids = shared_grids(model, ALIGNED)
+    costs, by_limit = {}, {grid: np.zeros(len(_LIMITS)) for grid in grids.values()}
+    for name, misfit in misfits.items():
+        noise = grid_error(np.outer(_LIMITS, _OUTER_GAINS)[:, :, None], tail_powers(model, found, name))
+        costs[name] = (misfit + noise) * floored(found.channels[name].cost_after)  # limits x gains x channels
+        by_limit[grids[name]] += costs[name].min(axis=1).sum(axis=1)
+    totals = np.zeros((tie_count(ties), len(_OUTER_GAINS)))
+    for name, cost in costs.items():
+        np.add.at(totals, ties[name], cost[by_limit[grids[name]].argmin()].T)
+    totals[PINNED] = 0
+    return np.asarray(totals.argmin(axis=1))
+
+
 def _offset_costs(model: Model, ties: Mapping[str, Array]) -> Array:
     """For each tie, the share of reads at which an offset cannot be undone: those of a convolution's zero padding."""
-    costs = np.zeros(1 + max(tie.max() for tie in ties.values()))
+    costs = np.zeros(tie_count(ties))
     for node in model.nodes:
         if isinstance(node, Conv):
             _, height, width = model.shapes[node.inputs[0]]

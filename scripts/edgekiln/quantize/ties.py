@@ -51,6 +51,10 @@ def channel_ties(model: Model, also_free: Iterable[str] = ()) -> dict[str, Array
     return {name: ties[numbers] for name, numbers in ids.items()}
 
 
+def tie_count(ties: Mapping[str, Array]) -> int:
+    return 1 + max(int(tie.max()) for tie in ties.values())
+
+
 def carried(node: Node, sources: list[Array]) -> Array:
     """Carry one value a channel through a node that leaves its first input's channels apart."""
     if isinstance(node, Concat):
