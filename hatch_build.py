@@ -4,6 +4,7 @@ The workflow has its own copy of the package. Rules put that copy on PYTHONPATH,
 host's libraries into their pinned environments. An editable install needs none of this, since it has the checkout.
 """
 
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -45,7 +46,10 @@ class WorkflowHook(BuildHookInterface):
         for file in (file for pattern in WORKFLOW for file in sorted(root.glob(pattern))):
             yield str(file), file.relative_to(root).as_posix()
         for each in self.build_config.builder.recurse_selected_project_files():
-            yield each.path, each.relative_path
+            # Copied, since Hatch puts a file in one place only.
+            copy = Path(self.scratch.name, each.relative_path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            yield str(shutil.copy(each.path, copy)), each.relative_path
 
     def _commit(self) -> str | None:
         """A source archive has no .git, so it carries the file too."""
