@@ -1,15 +1,16 @@
 """The `compile` program: turns a kit into a bundle, in place, whole or not at all."""
 
 import argparse
+import json
 import os
 import tempfile
 from pathlib import Path
-from typing import List
+from typing import Dict, List
 
 from .backends import find_compiler
-from .checksums import CHECKSUMS, require_intact
+from .checksums import CHECKSUMS, file_digest, require_intact
 from .errors import KilnError
-from .manifest import MANIFEST, digest_files, read_manifest, write_manifest
+from .manifest import MANIFEST, STATEMENT, digest_files, read_manifest, write_manifest
 
 
 def main(folder: Path, arguments: List[str]) -> None:
@@ -36,9 +37,22 @@ def compile_folder(folder: Path) -> str:
         out.mkdir()
         compiled = compiler.compile_kit(folder, manifest, scratch)
         added = digest_files(out)
+        compiled["files"] = sorted(added)
+        if STATEMENT in manifest["files"]:
+            _add_subjects(folder / STATEMENT, added, out / STATEMENT)
+            added[STATEMENT] = file_digest(out / STATEMENT)
         write_manifest(out, dict(manifest, kind="bundle", compiled=compiled, files={**manifest["files"], **added}))
         _move_in([*added, MANIFEST, CHECKSUMS], out, folder, scratch / "replaced")
     return str(compiled["file"])
+
+
+def _add_subjects(source: Path, digests: Dict[str, str], destination: Path) -> None:
+    """Make the in-toto statement cover the compiled files, in place of those of an earlier compile."""
+    statement = json.loads(source.read_text(encoding="utf-8"))
+    subjects = {subject["name"]: subject for subject in statement["subject"]}
+    subjects.update({name: {"name": name, "digest": {"sha256": digest}} for name, digest in digests.items()})
+    statement["subject"] = [subjects[name] for name in sorted(subjects)]
+    destination.write_text(json.dumps(statement, indent=1, sort_keys=True) + "\n", encoding="utf-8")
 
 
 def _move_in(names: List[str], source: Path, folder: Path, replaced: Path) -> None:
