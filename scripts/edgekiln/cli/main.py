@@ -10,9 +10,17 @@ from typing import Annotated
 import typer
 
 from edgekiln import __version__
+from edgekiln.cli import cache
 from edgekiln.cli.add import add
+from edgekiln.cli.deploy import deploy
+from edgekiln.cli.detect import detect
+from edgekiln.cli.diff import diff
 from edgekiln.cli.doctor import doctor
 from edgekiln.cli.init import init
+from edgekiln.cli.inspect import inspect
+from edgekiln.cli.output import printable
+from edgekiln.cli.reproduce import reproduce
+from edgekiln.cli.verify import verify
 from edgekiln.errors import KilnError
 
 app = typer.Typer(
@@ -23,9 +31,9 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(init)
-app.command()(add)
-app.command()(doctor)
+for command in (init, add, doctor, inspect, detect, verify, diff, reproduce, deploy):
+    app.command()(command)
+app.add_typer(cache.app, name="cache")
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,5 +58,5 @@ def main() -> None:
     try:
         app(prog_name="edgekiln")
     except (KilnError, OSError) as error:
-        print(error, file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
         sys.exit(1)

@@ -15,7 +15,7 @@ _UNWRAPPED = 10_000  # columns: in a pipe or a log, a row stays on one line
 
 def say(text: str = "") -> None:
     """Print text as it is, never wrapped, so that a command in it can be pasted."""
-    print(_printable(text), flush=True)
+    print(printable(text), flush=True)
 
 
 def print_json(value: object) -> None:
@@ -28,7 +28,7 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
     from rich.table import Column, Table
     from rich.text import Text
 
-    cells = [[Text(_printable(str(cell))) for cell in row] for row in rows]
+    cells = [[Text(printable(str(cell))) for cell in row] for row in rows]
     if not cells:
         return
     columns = [Column(Text(name), overflow="fold") for name in header or [""] * len(cells[0])]
@@ -41,6 +41,6 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey, and the bytes of names that are not UTF-8."""
     return _CONTROL.sub(lambda found: ascii(found.group())[1:-1], text)

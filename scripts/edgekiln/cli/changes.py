@@ -1,0 +1,107 @@
+"""What differs between two manifests, in the terms in which a person would ask."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from edgekiln.cli.manifests import Manifest, Record, stages
+
+_SHOWN_DIGITS = 12
+_SOURCES = ("cfg", "weights", "names")
+_HAVE_A_SECTION = {"provenance", "compiled", "rewrites", "gates", "accuracy", "files"}
+
+
+class Change(NamedTuple):
+    name: str
+    before: Any  # None where there is no such thing
+    after: Any
+
+    def __str__(self) -> str:
+        return f"{self.name}: {_shown(self.before)} -> {_shown(self.after)}"
+
+
+def _shown(value: Any) -> str:
+    if not isinstance(value, str):
+        return "(none)" if value is None else json.dumps(value, ensure_ascii=False)
+    is_digest = len(value) in (40, 64) and not value.strip("0123456789abcdef")
+    return value[:_SHOWN_DIGITS] if is_digest else value
+
+
+def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Change]:
+    """The values that differ, at any depth, by their dotted names."""
+    old, new = dict(_leaves(before)), dict(_leaves(after))
+    return [Change(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)]
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+        value = dict(enumerate(value))
+    if isinstance(value, Mapping):
+        for key, each in value.items():
+            yield from _leaves(each, f"{name}.{key}" if name else str(key))
+    else:
+        yield name, value
+
+
+def compare_manifests(before: Manifest, after: Manifest) -> dict[str, list[Change]]:
+    """The sections that have changes. There are none only if the manifests are equal."""
+    old, new = _sections(before), _sections(after)
+    found = {section: differing for section in old if (differing := changes(old[section], new[section]))}
+    return found or ({"other": rest} if (rest := changes(before, after)) else {})
+
+
+def _sections(manifest: Manifest) -> dict[str, Any]:
+    steps = stages(manifest)
+    accuracy = dict(manifest.get("accuracy") or {})
+    if isinstance(accuracy.get("classes"), list):
+        accuracy["classes"] = _by("label", accuracy["classes"])
+    return {
+        "inputs": _inputs(steps),
+        "settings": _settings(manifest),
+        "tools": _tools(manifest, steps),
+        "model": {key: value for key, value in manifest.items() if key not in _HAVE_A_SECTION},
+        "rewrites": _by("name", manifest.get("rewrites", [])),
+        "gates": _by("name", manifest.get("gates", [])),
+        "accuracy": accuracy,
+        "files": manifest["files"],
+    }
+
+
+def _by(key: str, rows: list[Any]) -> dict[str, Any]:
+    named = (row for row in rows if isinstance(row, dict))
+    return {str(row.get(key)): {name: value for name, value in row.items() if name != key} for row in named}
+
+
+def _inputs(steps: Mapping[str, Record]) -> dict[str, Any]:
+    inputs = dict(steps["read_darknet"]["inputs"]) if "read_darknet" in steps else {}
+    for record in steps.values():
+        if "pictures" in record["facts"]:
+            use, pictures = record["settings"].get("use"), record["facts"]["pictures"]
+            # The whole set's digest also covers its labels, which have none of their own when they are a folder.
+            inputs |= {f"{use} set": record["outputs"].get("pictures.zip"), f"{use} pictures": len(pictures)}
+            inputs |= {f"{use}/{name}": digest for name, digest in pictures.items()}
+    return inputs
+
+
+def _settings(manifest: Manifest) -> dict[str, Any]:
+    """Without the names of the target and its model as keys, so that two targets can be compared."""
+    if not manifest.get("provenance"):
+        return {}
+    config = manifest["provenance"]["config"]
+    (target,), (model,) = config["targets"].values(), config["models"].values()
+    sources = {key: model.get(key) for key in _SOURCES} | {"datasets": config["datasets"]}
+    return dict(target) | {key: value for key, value in model.items() if key not in _SOURCES} | {"sources": sources}
+
+
+def _tools(manifest: Manifest, steps: Mapping[str, Record]) -> dict[str, Any]:
+    environments: dict[str, Any] = {}
+    for record in steps.values():
+        environment = record["environment"]
+        environments.setdefault(environment["name"], {"sha256": environment["sha256"]}).update(record["libraries"])
+    return {
+        "edgekiln": (manifest.get("provenance") or {}).get("edgekiln"),
+        "compiler": manifest.get("compiled"),
+        "vendor_tool": {name: record.get("vendor_tool") for name, record in steps.items()},
+        "environment": environments,
+        "code": {record["step"]: record["code"] for record in steps.values()},
+    }

@@ -1,0 +1,1 @@
+"""What `edgekiln inspect` says of each kind of thing."""

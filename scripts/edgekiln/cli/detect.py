@@ -1,0 +1,46 @@
+"""`edgekiln detect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgekiln.cli.arguments import BundlePath
+
+_SOURCES_HELP = "A picture, a folder of pictures, a video, or a camera's number."
+_OUTPUT_HELP = "Draw the boxes into this file, or for several sources this folder."
+
+
+def detect(
+    bundle: BundlePath,
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCES_HELP, show_default=False)],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help=_OUTPUT_HELP)] = None,
+    threshold: Annotated[float | None, typer.Option(help="The score that a box must pass.")] = None,
+    nms: Annotated[float | None, typer.Option(help="The overlap above which a box is dropped.")] = None,
+    frames: Annotated[int | None, typer.Option(help="Stop a video or a camera after this many frames.")] = None,
+    repeat: Annotated[int, typer.Option(help="Run each picture this many times, to measure latency.")] = 1,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each picture or frame.")] = False,
+) -> None:
+    """Find objects with a kit or bundle, on this machine.
+
+    It needs no device: a DPU's INT8 graph is simulated, and TensorRT's and Unity's ONNX files run in onnxruntime, as
+    in the accuracy gate. Options and their defaults are those of the bundle's own `detect`.
+    """
+    import logging
+
+    from edgekiln.cli.bundles import open_bundle
+    from edgekiln.config.devices import DEVICES
+    from edgekiln.runtime.detect import Options, run
+    from edgekiln.runtime.spec import Spec
+    from edgekiln.steps.exports import device_package
+
+    options = Options(sources, output, as_json, frames=frames, repeat=repeat)
+    options = options._replace(
+        threshold=options.threshold if threshold is None else threshold, nms=options.nms if nms is None else nms
+    )
+    with open_bundle(bundle) as (folder, manifest):
+        device, file, spec = DEVICES[manifest["device"]], manifest["model_file"], Spec.from_json(manifest["detector"])
+        if device.compiled:
+            notice = "Simulating the %s from %s on this CPU. The latency is not the device's."
+            logging.getLogger(__name__).info(notice, device.product, file)
+        run(options, spec, device_package(device.family).read_network(folder / file, spec))

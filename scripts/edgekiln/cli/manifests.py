@@ -1,0 +1,149 @@
+"""The parts of a manifest that the commands rely on. Anyone may have written it, so its shape is checked first."""
+
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, StrictInt, ValidationError
+
+from edgekiln.config.devices import DEVICES
+from edgekiln.config.fields import Name, check_choice, matching
+from edgekiln.config.load import dotted
+from edgekiln.errors import KilnError
+from edgekiln.runtime.manifest import MANIFEST, read_manifest
+from edgekiln.runtime.spec import Spec
+
+Manifest = dict[str, Any]
+Record = dict[str, Any]  # what one step read and made
+
+
+def _stays_inside(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+        raise ValueError(f"{name!r} is not the name of a file inside a folder")
+    return name
+
+
+_File = Annotated[str, AfterValidator(_stays_inside)]
+_Digest = Annotated[str, matching("[0-9a-f]{64}", "a SHA-256")]
+
+
+class _Source(BaseModel):
+    path: str | None = None
+    urls: list[Annotated[str, Field(pattern="^https?://")]] = []
+    sha256: _Digest | None = None
+    md5: str | None = None
+    member: str | None = None
+    name: str | None = None
+
+
+class _Model(BaseModel):
+    cfg: _Source
+    weights: _Source
+    names: _Source | None = None
+
+
+class _Dataset(BaseModel):
+    images: _Source | None = None
+    labels: _Source | None = None
+
+
+class _Config(BaseModel):
+    models: dict[Name, _Model] = Field(min_length=1, max_length=1)
+    datasets: dict[Name, _Dataset]
+    targets: dict[Name, dict[str, Any]] = Field(min_length=1, max_length=1)
+
+
+class _Facts(BaseModel):
+    pictures: dict[_File, _Digest] = {}
+
+
+class _Environment(BaseModel):
+    name: str
+    sha256: str
+
+
+class _Step(BaseModel):
+    step: str
+    code: str
+    environment: _Environment
+    settings: dict[str, Any]
+    inputs: dict[str, _Digest | None]
+    outputs: dict[str, _Digest]
+    libraries: dict[str, str]
+    facts: _Facts
+
+
+class _Maker(BaseModel):
+    version: Annotated[str, Field(pattern=r"^[\w.+!-]+$")]
+    commit: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None
+
+
+class _Provenance(BaseModel):
+    config: _Config
+    edgekiln: _Maker
+    steps: list[_Step]
+
+
+class _Compiled(BaseModel):
+    file: _File
+    files: list[_File] = []
+    tool: str
+    version: str | None
+
+
+class _Gate(BaseModel):
+    name: str
+    state: str
+    summary: str
+
+
+class _Rewrite(BaseModel):
+    name: str
+
+
+class _Manifest(BaseModel):
+    format: StrictInt
+    kind: Literal["kit", "bundle"]
+    target: Name
+    device: Annotated[str, AfterValidator(lambda device: check_choice(device, DEVICES, "device"))]
+    precision: str
+    model_file: _File
+    detector: Spec
+    files: dict[_File, _Digest]
+    compiled: _Compiled | None = None
+    dpu: dict[str, Any] = {}
+    gates: list[_Gate] = []
+    rewrites: list[_Rewrite] = []
+    accuracy: dict[str, Any] | None = None
+    provenance: _Provenance | None = None
+
+
+def load_manifest(folder: Path) -> Manifest:
+    try:
+        manifest = read_manifest(folder)
+        _Manifest.model_validate(manifest)
+    except RecursionError:
+        raise KilnError(f"{folder / MANIFEST} is nested too deeply to be a manifest.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise KilnError(
+            f"{folder / MANIFEST} is not as edgekiln writes it: {dotted(first['loc'])}: {first['msg'].rstrip('.')}. "
+            "Get the archive again, or upgrade edgekiln if a later one made it."
+        ) from None
+    return manifest
+
+
+def stage_name(record: Record) -> str:
+    """A step's name, with what tells it apart where a build may run it twice."""
+    settings = record["settings"]
+    which = f"{settings.get('count')} from seed {settings['seed']}" if "seed" in settings else settings.get("use")
+    return f"{record['step']} ({which})" if which else str(record["step"])
+
+
+def stages(manifest: Manifest) -> dict[str, Record]:
+    """The steps that made a kit, in the order in which they ran."""
+    return {stage_name(record): record for record in (manifest.get("provenance") or {}).get("steps", [])}
+
+
+def title(manifest: Manifest) -> str:
+    return f"{manifest['target']} ({manifest['device']}, {manifest['precision']}, {manifest['kind']})"

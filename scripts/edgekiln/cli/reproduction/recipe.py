@@ -1,0 +1,69 @@
+"""From a manifest to a config that builds it again, out of files that were found by their digests."""
+
+from pathlib import Path
+from typing import Any
+
+from edgekiln.cli.manifests import Manifest, stages
+from edgekiln.cli.reproduction.finder import Finder
+from edgekiln.cli.reproduction.pictures import gather_dataset
+from edgekiln.errors import KilnError
+from edgekiln.store.atomic import copy_file
+
+_WHERE_TO_LOOK = "Name a folder that has it with --from. Any depth and any file name will do."
+_MACHINE_KEYS = ("arch", "toolchain")  # edgekiln never records these, and would not take them from a stranger
+
+
+class Recipe:
+    """`config` builds the target. `lost_gate` says why it must do without the accuracy gate, if so."""
+
+    def __init__(self, manifest: Manifest, finder: Finder, folder: Path) -> None:
+        self.finder, self.folder, self.stages = finder, folder, stages(manifest)
+        self.recorded = manifest["provenance"]["config"]
+        self.lost_gate: str | None = None
+        self.datasets: dict[str, Any] = {}
+        try:
+            target = self.recorded["targets"][manifest["target"]]
+            self.target = {key: value for key, value in target.items() if key not in _MACHINE_KEYS}
+            models = {target["model"]: self._model(self.recorded["models"][target["model"]])}
+            self._add_datasets()
+        except KilnError as error:
+            raise KilnError(f"{error}\n{_WHERE_TO_LOOK}") from None
+        except (KeyError, TypeError) as error:
+            raise KilnError(f"The manifest's provenance is not as edgekiln writes it, at {error}.") from None
+        self.config = {"models": models, "datasets": self.datasets, "targets": {manifest["target"]: self.target}}
+
+    def _model(self, recorded: dict[str, Any]) -> dict[str, Any]:
+        record = self.stages["read_darknet"]
+        model = {key: record["settings"][key] for key in ("size", "masks")}
+        for key in ("cfg", "weights", "names"):
+            if key in record["inputs"]:
+                # The model remembers the name of its cfg, for messages.
+                file = self.folder / key / (Path(record["settings"]["cfg_name"]).name if key == "cfg" else key)
+                file.parent.mkdir(parents=True)
+                copy_file(self.finder.source(record["inputs"][key], recorded[key]), file)
+                model[key] = {"path": str(file)}
+        return model
+
+    def _add_datasets(self) -> None:
+        calibration, evaluation = self.target.pop("calibration", None), self.target["evaluation"]
+        if "select_pictures (calibration)" in self.stages:
+            self.target["calibration"] = self._pictures("calibration", calibration, calibration["dataset"])
+        if "select_pictures (evaluation)" in self.stages:
+            try:
+                name = evaluation["dataset"] if "dataset" in evaluation else calibration["dataset"]
+                self.target["evaluation"] = self._pictures("evaluation", evaluation, name)
+            except KilnError as error:
+                self.target["evaluation"], self.lost_gate = False, str(error)
+
+    def _pictures(self, use: str, settings: dict[str, Any], name: str) -> dict[str, Any]:
+        """Add a data set that has just the recorded pictures, and return the target's settings for using it."""
+        record, dataset = self.stages[f"select_pictures ({use})"], self.recorded["datasets"][name]
+        count = len(record["facts"]["pictures"])
+        if not count:
+            return {key: value for key, value in settings.items() if key != "dataset"}
+        if "generated" in dataset:
+            self.datasets[name] = {"generated": dataset["generated"]}
+            return settings | {"dataset": name, "images": count}
+        self.datasets[f"{name}-{use}"] = gather_dataset(record, dataset, self.finder, self.folder / use)
+        rest = {key: value for key, value in settings.items() if key != "skip"}
+        return rest | {"dataset": f"{name}-{use}", "images": count}
