@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import local
+
 from edgekiln.errors import KilnError
 from edgekiln.evaluate.files import LIST_SUFFIXES, Folder, ListFile
 from edgekiln.plan.code import code_digest, environment_digest, host_digest
@@ -93,10 +95,12 @@ class Wiring:
             raise KilnError(f"No target in the config makes '{wildcards.job}' with {step}.") from None
 
     def _path(self, file: Input) -> str:
-        """Paths inside the project stay relative, so that moving it reruns nothing. A module's may get a prefix."""
-        inside = isinstance(file, Given) and self.is_main and Path(file.path).is_relative_to(Path.cwd())
-        relative = os.path.relpath(file.path) if inside else file.path
-        return file.path if relative.startswith("-") else relative
+        """Paths inside the project stay relative, so that moving it reruns nothing, and others' rules can make them."""
+        if not isinstance(file, Given) or not Path(file.path).is_relative_to(Path.cwd()):
+            return file.path
+        relative = os.path.relpath(file.path)
+        given: str = local(file.path if relative.startswith("-") else relative)  # a module's prefix is not put on it
+        return given
 
     def _describe(self, job: Job) -> str:
         modules = [
