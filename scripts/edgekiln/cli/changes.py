@@ -74,13 +74,14 @@ def _by(key: str, rows: list[Any]) -> dict[str, Any]:
 
 def _inputs(steps: Mapping[str, Record]) -> dict[str, Any]:
     inputs = dict(steps["read_darknet"]["inputs"]) if "read_darknet" in steps else {}
+    each_picture: dict[str, str] = {}  # last, since there may be hundreds
     for record in steps.values():
         if "pictures" in record["facts"]:
             use, pictures = record["settings"].get("use"), record["facts"]["pictures"]
             # The whole set's digest also covers its labels, which have none of their own when they are a folder.
             inputs |= {f"{use} set": record["outputs"].get("pictures.zip"), f"{use} pictures": len(pictures)}
-            inputs |= {f"{use}/{name}": digest for name, digest in pictures.items()}
-    return inputs
+            each_picture |= {f"{use}/{name}": digest for name, digest in pictures.items()}
+    return inputs | each_picture
 
 
 def _settings(manifest: Manifest) -> dict[str, Any]:

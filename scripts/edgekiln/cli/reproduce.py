@@ -80,7 +80,8 @@ def _report(name: str, outcome: "Outcome") -> Iterator[str]:
         yield from (f"  {line}" for line in why)
     else:
         yield f"\n{name} is identical" + (", as far as it could be compared." if outcome.not_compared else ".")
-        yield f"Compared: {', '.join(outcome.compared)}."
+    if outcome.same:
+        yield f"The same: {', '.join(outcome.same)}."
     for part, reason in outcome.not_compared.items():
         yield f"Not compared: {part}. {reason}"
     if outcome.other_code:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Outcome:
     difference: Difference | None = None
-    compared: list[str] = field(default_factory=list)  # what was found to be the same
+    same: list[str] = field(default_factory=list)
     not_compared: dict[str, str] = field(default_factory=dict)  # with the reason for each
     other_code: str | None = None  # what made the original, and how to install it
 
@@ -63,6 +63,11 @@ def _rebuild_kit(workshop: Workshop, folders: Sequence[Path], folder: Path, outc
         outcome.not_compared[lost] = recipe.lost_gate
     records, kit = workshop.build_kit(folder, recipe.config)
     outcome.other_code = _other_code(original, records)
+    outcome.same += [
+        name
+        for name, record in recipe.stages.items()
+        if name in records and name not in left_out and records[name]["outputs"] == record["outputs"]
+    ]
     outcome.difference = compare_steps(recipe.stages, records, left_out)
     if outcome.difference:
         return None
@@ -71,7 +76,7 @@ def _rebuild_kit(workshop: Workshop, folders: Sequence[Path], folder: Path, outc
     outcome.difference = compare_kits(original, kit.manifest, left_out)
     if outcome.difference:
         return None
-    outcome.compared += [*(name for name in recipe.stages if name in records and name not in left_out), "its files"]
+    outcome.same.append("its files")
     return kit
 
 
@@ -80,7 +85,7 @@ def _compile(workshop: Workshop, kit: Bundle, scratch: Path, outcome: Outcome) -
     outcome.difference = compare_compiled(workshop.original, workshop.compile(scratch / "compile", kit))
     if not outcome.difference:
         how = "its instructions and parameters" if "digest" in compiled else "its inputs"
-        outcome.compared.append(f"{compiled['file']} (by {how})")
+        outcome.same.append(f"{compiled['file']} (by {how})")
 
 
 def _other_code(original: Manifest, rebuilt: Mapping[str, Record]) -> str | None:

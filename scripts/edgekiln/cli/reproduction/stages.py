@@ -33,9 +33,8 @@ class Difference(NamedTuple):
 def gate_stages(original: Mapping[str, Record]) -> set[str]:
     """The stages that depend on the evaluation's pictures."""
     of_the_gate = {"select_pictures (evaluation)", "detect_float", "detect_shipped", "judge_gates"}
-    calibration = original.get("select_pictures (calibration)")
     # With no calibration, the sample picture is one of the evaluation's too.
-    return of_the_gate if calibration else of_the_gate | {"check_file"}
+    return of_the_gate if "select_pictures (calibration)" in original else of_the_gate | {"check_file"}
 
 
 def compare_steps(
