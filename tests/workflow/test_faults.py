@@ -45,11 +45,11 @@ def with_hook(project, code):
 
 
 HALF_A_FILE = """
-import onnx, os, signal
+import edgekiln.formats.onnx.save, os, signal
 def save(proto, path):
     path.write_bytes(proto.SerializeToString()[:1000])
     {}
-onnx.save = save
+edgekiln.formats.onnx.save.save_onnx = save
 """
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import onnx
 
 from edgekiln.devices.onnx.export import finish
+from edgekiln.formats.onnx.save import save_onnx
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import load_model
 from edgekiln.steps.exports import describe_export
@@ -25,8 +26,7 @@ def export_onnx(
     proto = onnx.load(quantized) if quantized else to_onnx(original)
     proto, spec = finish(proto, original.spec, device=device, precision=precision, outputs=outputs, batch=batch)
     describe_export(step.out, original, earlier=described, spec=spec.to_json())
-    del original  # saving holds the weights twice more
-    onnx.save(proto, step.out / "model.onnx")
+    save_onnx(proto, step.out / "model.onnx")
 
 
 if __name__ == "__main__":

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import onnx
-
 from edgekiln.devices.unity.export import to_unity_onnx
+from edgekiln.formats.onnx.save import save_onnx
 from edgekiln.model.files import load_model
 from edgekiln.steps.exports import describe_export
 from edgekiln.steps.runner import Step, run_step
@@ -13,7 +12,7 @@ from edgekiln.steps.runner import Step, run_step
 def export_unity(step: Step, model: Path, device: str) -> None:
     original = load_model(model)
     proto, rewrites = to_unity_onnx(original, device)
-    onnx.save(proto, step.out / "model.onnx")
+    save_onnx(proto, step.out / "model.onnx")
     describe_export(step.out, original, rewrites)
 
 

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import onnx
-
 from edgekiln.evaluate.datasets import Pixels, load_dataset
 from edgekiln.formats.onnx.qdq import to_qdq
+from edgekiln.formats.onnx.save import save_onnx
 from edgekiln.model.files import load_model
 from edgekiln.quantize.scaled import quantize_scaled
 from edgekiln.steps.exports import describe_export, describe_layers
@@ -15,7 +14,7 @@ from edgekiln.steps.runner import Step, run_step
 def quantize_onnx(step: Step, model: Path, pictures: Path) -> None:
     original = load_model(model)
     result = quantize_scaled(original, Pixels(load_dataset(pictures), original.spec), threads=step.threads)
-    onnx.save(to_qdq(result.scaled), step.out / "model.onnx")
+    save_onnx(to_qdq(result.scaled), step.out / "model.onnx")
     describe_export(step.out, original, layers=describe_layers(original, result.layer_errors))
 
 

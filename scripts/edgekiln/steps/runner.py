@@ -21,7 +21,7 @@ from edgekiln.errors import KilnError
 from edgekiln.steps.journal import Journal
 from edgekiln.store.atomic import explaining_full_disk, scratch_folder
 from edgekiln.store.cache import StepCache
-from edgekiln.store.digest import sha256_file, sha256_json
+from edgekiln.store.digest import sha256_json
 from edgekiln.store.memo import remembered_sha256
 from edgekiln.store.records import RECORD, read_json, write_json
 
@@ -93,9 +93,9 @@ class _Run:
                 for warning in read_json(step.out / RECORD)["warnings"]:
                     log.warning("%s", warning)
             else:
-                self._compute(step, record)
+                outputs = self._compute(step, record)
                 if cached:
-                    cache.save(key, step.out, step=record["step"])
+                    cache.save(key, step.out, step=record["step"], digests=outputs)
             self._move_out(step.out)
         return restored
 
@@ -109,20 +109,23 @@ class _Run:
             "inputs": {name: _digest(value) for name, value in self.inputs.items()},
         }
 
-    def _compute(self, step: Step, record: dict[str, Any]) -> None:
+    def _compute(self, step: Step, record: dict[str, Any]) -> dict[str, str]:
+        """Return the digests of the outputs that the record lists."""
         earlier_warnings = len(self.journal.warnings)
         self.function(step, **self.inputs, **self.job["settings"])
         if {name: _digest(value) for name, value in self.inputs.items()} != record["inputs"]:
             raise KilnError("An input changed while the step was reading it. Run the build again once it is complete.")
         versions = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
         made = sorted(step.out.iterdir()) if self.keeps_record else []
+        outputs = {file.name: _digest(file) for file in made}
         results = {
-            "outputs": {file.name: sha256_file(file) for file in made},
+            "outputs": outputs,
             "libraries": versions,
             "facts": step.facts,
             "warnings": self.journal.warnings[earlier_warnings:],
         }
         write_json(step.out / RECORD, record | results)
+        return outputs
 
     def _move_out(self, out: Path) -> None:
         if not self.keeps_record:

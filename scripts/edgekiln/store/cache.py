@@ -8,7 +8,7 @@ import logging
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
@@ -102,12 +102,12 @@ class StepCache:
         mark_used(entry)
         return True
 
-    def save(self, key: str, folder: Path, *, step: str) -> None:
-        """Store the folder's content. A cache that cannot take it costs a warning, never the build."""
+    def save(self, key: str, folder: Path, *, step: str, digests: Mapping[str, str] | None = None) -> None:
+        """Store the folder's content, of which `digests` may be known. A cache that cannot take it costs a warning."""
         entry = self._entry(key)
         try:
             with explaining_full_disk(entry), scratch_folder(self.scratch) as staged:
-                record = _copy_in(key, step, folder, staged)
+                record = _copy_in(key, step, folder, staged, digests or {})
                 record.write(staged / entry.name)
                 share(staged / entry.name)
                 make_folder(self.blobs)
@@ -138,7 +138,7 @@ class StepCache:
             make_executable(destination)
 
 
-def _copy_in(key: str, step: str, folder: Path, staged: Path) -> Record:
+def _copy_in(key: str, step: str, folder: Path, staged: Path, digests: Mapping[str, str]) -> Record:
     if not folder.is_dir():
         raise KilnError(f"{folder} is not a folder")
     folders, files = [], []
@@ -150,8 +150,9 @@ def _copy_in(key: str, step: str, folder: Path, staged: Path) -> Record:
         copy = staged / "incoming"
         clone(path, copy)
         share(copy)
-        files.append(StoredFile(name, sha256_file(copy), bool(path.stat().st_mode & stat.S_IXUSR)))
-        copy.replace(staged / files[-1].sha256)
+        sha256 = digests.get(name) or sha256_file(copy)
+        files.append(StoredFile(name, sha256, bool(path.stat().st_mode & stat.S_IXUSR)))
+        copy.replace(staged / sha256)
     return Record(key, step, folders, files)
 
 

@@ -31,7 +31,7 @@ def remembered_sha256(path: Path, *, cache: Path) -> str:
     status = path.stat()
     if status.st_size < SMALL_BYTES or not _has_settled(status):
         return sha256_file(path)
-    note = cache / FOLDER / sha256_json(str(path.resolve()))
+    note = cache / FOLDER / sha256_json([status.st_dev, status.st_ino])  # a rename keeps these
     with suppress(OSError, ValueError):
         digest = note.read_text()[:64]
         if note.read_text() == _note(digest, status):

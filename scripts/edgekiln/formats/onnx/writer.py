@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
@@ -79,7 +79,9 @@ class OnnxWriter:
 
     def constant(self, value: Any, dtype: Any = np.float32) -> str:
         name = self._fresh("constant")
-        self.proto.graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        array = np.asarray(value, dtype)
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        self.proto.graph.initializer.add(name=name, data_type=kind, dims=array.shape, raw_data=array.tobytes())
         return name
 
     def input(self) -> str:
