@@ -58,7 +58,7 @@ def test_a_wheel_and_a_git_install_build_the_same_demo(tmp_path):
     output_of(UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", source)  # by way of the sdist
     (wheel,) = tmp_path.glob("dist/*.whl")
     install_with_uv(tmp_path / "wheel-env", wheel)
-    install_with_uv(tmp_path / "git-env", "--requirement", source / "pyproject.toml", f"pip=={metadata.version('pip')}")
+    install_with_uv(tmp_path / "git-env", "--requirement", source / "pyproject.toml", "pip")
     output_of(tmp_path / "git-env/bin/python", "-m", "pip", "install", f"git+file://{source}")
     shutil.rmtree(source)
 

@@ -54,9 +54,8 @@ def _print(sections: dict[str, list[Finding]]) -> None:
         say()
         for each in findings:
             if "\n" in each.detail:
-                reasons.setdefault(
-                    each.detail.replace(each.name, "TARGET") if title == "targets" else each.detail, []
-                ).append(each.name)
+                reason = each.detail.replace(f"{each.name}_kit stops", "TARGET_kit stops")
+                reasons.setdefault(reason, []).append(each.name)
     for reason, names in reasons.items():
         say(f"{', '.join(names)}:\n{textwrap.indent(reason, '  ')}\n")
 
