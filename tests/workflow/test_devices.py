@@ -63,7 +63,7 @@ def test_engines_are_built_over_ssh_and_the_wrong_builder_is_refused(make, tmp_p
     require_intact(project.artifact("nano/bundle"), allow_extra=False)
     assert pc.host not in project.artifact("nano/bundle/manifest.json").read_text()
     assert "RTX" in output.partition("only_rtx: FAILED")[2].partition("wrong_gpu: FAILED")[0]
-    assert "Orin" in output.partition("wrong_gpu: FAILED")[2]
+    assert "compute capability 8.7" in output.partition("wrong_gpu: FAILED")[2]
     assert not project.artifact("wrong_gpu/bundle").exists()
 
 

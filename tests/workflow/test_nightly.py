@@ -52,7 +52,7 @@ def test_three_nights(make):
 def test_publishing_to_s3_and_a_bucket_that_is_not_there(make, tmp_path):
     project = make({"pc": {"device": "onnx"}})
     project.config |= {"groups": {"nightly": ["pc"]}, "publish": "s3://builds/edge"}
-    with s3_server(tmp_path / "s3") as environment:
+    with s3_server(tmp_path) as environment:
         project.build("nightly", **environment)
         assert rows(project)["pc"]["state"] == "published"
         project.build("nightly", **environment)
