@@ -15,7 +15,7 @@ rule prepare_dpu:
         "../envs/onnx.yaml"
     threads: 1
     resources:
-        mem_mb=plan.memory(500, 3),
+        mem_mb=plan.memory(1000, 3),
         runtime=5,
     params:
         job=plan.job("prepare_dpu"),

@@ -37,7 +37,7 @@ rule export_onnx:
         "../envs/onnx.yaml"
     threads: 1
     resources:
-        mem_mb=plan.memory(500, 6),
+        mem_mb=plan.memory(1000, 6),
         runtime=10,
     params:
         job=plan.job("export_onnx"),
@@ -59,7 +59,7 @@ rule export_unity:
         "../envs/onnx.yaml"
     threads: 1
     resources:
-        mem_mb=plan.memory(500, 6),
+        mem_mb=plan.memory(1000, 6),
         runtime=10,
     params:
         job=plan.job("export_unity"),

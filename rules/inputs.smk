@@ -36,7 +36,7 @@ rule read_darknet:
         "../envs/onnx.yaml"
     threads: 1
     resources:
-        mem_mb=plan.memory(300, 2),
+        mem_mb=plan.memory(1000, 2),
         runtime=5,
     params:
         job=plan.job("read_darknet"),
@@ -57,7 +57,7 @@ rule generate_pictures:
         "../envs/onnx.yaml"
     threads: 1
     resources:
-        mem_mb=500,
+        mem_mb=1000,
         runtime=10,
     params:
         job=plan.job("generate_pictures"),
