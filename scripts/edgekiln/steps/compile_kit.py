@@ -1,6 +1,8 @@
 """Runs the kit's own `compile` script through a toolchain, just as a team would by hand."""
 
+import os
 import shutil
+import socket
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -27,8 +29,9 @@ def compile_kit(step: Step, kit: Path) -> None:
     with ExitStack() as stack:
         if manifest["compiler"] == "tensorrt" and manifest["device"] != "rtx":
             # TensorRT picks kernels by timing them, so a second build on the GPU would spoil both.
-            host = (step.local["toolchain"] or {}).get("host") or ""
-            lock = machine.home() / "locks" / f"gpu-{sha256_json(host.rpartition('@')[2])[:16]}"
+            host = (step.local["toolchain"] or {}).get("host")
+            gpu = host.rpartition("@")[2] if host else [socket.gethostname(), os.environ.get("SLURM_JOB_GPUS")]
+            lock = machine.home() / "locks" / f"gpu-{sha256_json(gpu)[:16]}"
             stack.enter_context(exclusively(lock, "building an engine on the same GPU"))
         _run_script(step, step.out, manifest)
     require_intact(step.out, allow_extra=False)
