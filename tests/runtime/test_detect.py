@@ -15,7 +15,7 @@ from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.runtime.decode import Detection
 from edgekiln.runtime.detect import Options, run
-from edgekiln.runtime.draw import draw
+from edgekiln.runtime.draw import _colour, draw
 from tests.support import kits, tensorrt
 
 SCENE, TRUTH = draw_scene(1)
@@ -166,3 +166,16 @@ def test_a_closed_pipe_ends_detect_quietly(tmp_path):
         "sh", "-c", '"$0" clip.avi | true', bundle / "detect", env={"PYTHON": sys.executable}, cwd=tmp_path
     )
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize("top", [0, 100, 194])
+@pytest.mark.parametrize("count", [2, 3])
+def test_small_boxes_in_one_place_keep_their_own_tags(top, count):
+    def tag_area(detections, colour):
+        drawn = draw(np.zeros((200, 300, 3), np.uint8), detections, ["same"] * count)
+        return (drawn[:, 60:] == colour).all(axis=2).sum()
+
+    found = [Detection(class_id, 0.9, (40, top, 5, 5)) for class_id in range(count)]
+    for each in found:
+        colour = _colour(each.class_id)
+        assert tag_area(found, colour) >= 0.85 * tag_area([each], colour) > 0

@@ -12,6 +12,7 @@ from .decode import Detection
 _FONT = cv2.FONT_HERSHEY_DUPLEX
 _INK = (28, 22, 20)
 _GOLDEN_TURN = 0.381966  # hues this far apart stay distinct for any number of classes
+_SPARE_ROWS = (1, -2, 2, -3)  # in tags' heights, down from the top of the box
 
 Corners = Tuple[int, int, int, int]
 
@@ -46,15 +47,17 @@ def _corners(found: Detection, width: int, height: int) -> Corners:
 
 
 def _place(box: Corners, width: int, height: int, line: int, canvas: Array, taken: Sequence[Corners]) -> Corners:
-    """Put a tag above its box, or else inside or below it, where it is in view and covers no other tag."""
+    """Put a tag above its box, or else inside or below it, or a few rows off, where it covers least of the others."""
     left = max(0, min(box[0] - (line + 1) // 2, canvas.shape[1] - width))
-    tops = [top for top in (box[1] - height, box[1], box[3], box[3] - height) if 0 <= top <= canvas.shape[0] - height]
-    places = [(left, top, left + width, top + height) for top in tops or [0]]
-    return min(places, key=lambda place: sum(_touch(place, other) for other in taken))
+    tops = [box[1] - height, box[1], box[3], box[3] - height, *(box[1] + row * height for row in _SPARE_ROWS)]
+    in_view = [top for top in tops if 0 <= top <= canvas.shape[0] - height]
+    places = [(left, top, left + width, top + height) for top in in_view or [0]]
+    return min(places, key=lambda place: sum(_shared_area(place, other) for other in taken))
 
 
-def _touch(one: Corners, other: Corners) -> bool:
-    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+def _shared_area(one: Corners, other: Corners) -> int:
+    across, down = (min(one[axis + 2], other[axis + 2]) - max(one[axis], other[axis]) for axis in (0, 1))
+    return max(across, 0) * max(down, 0)
 
 
 def _colour(class_id: int) -> Tuple[int, ...]:
