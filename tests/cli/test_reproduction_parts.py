@@ -54,6 +54,12 @@ def test_a_file_comes_from_its_url_and_then_from_the_cache(tmp_path, member):
     assert finder(tmp_path).source(DIGEST, recorded).read_bytes() == CONTENT
 
 
+def test_a_manifest_cannot_name_a_file_of_this_machine(tmp_path):
+    (tmp_path / "private").write_bytes(CONTENT)
+    with pytest.raises(KilnError, match="was not found"):
+        finder(tmp_path).source(DIGEST, {"urls": [(tmp_path / "private").as_uri()]})
+
+
 def test_pictures_and_labels_come_out_of_their_archive(tmp_path):
     write_scenes(tmp_path / "scenes", 3, seed=1)
     archive = tmp_path / "given/renamed.zip"
@@ -93,7 +99,14 @@ def test_why_a_stage_differs(change, why):
 
 def test_a_file_that_only_assembly_makes_is_compared_too(tmp_path):
     original = read_manifest(unpack(ONNX_BUNDLE, tmp_path))
-    for name, left_out, differs in [("detect", {"check_file"}, True), ("known/answer.json", {"check_file"}, False)]:
+    left_out = {"check_file"}
+    for name, differs in [
+        ("detect", True),
+        ("runtime/known.py", True),
+        ("unknown_birds.onnx", True),
+        ("known/answer.json", False),
+        ("Unity/known_input.bytes", False),
+    ]:
         rebuilt = original | {"files": original["files"] | {name: "0" * 64}}
         assert name in compare_kits(original, rebuilt, ()).what[0]
         assert bool(compare_kits(original, rebuilt, left_out)) == differs

@@ -126,3 +126,12 @@ def test_what_is_no_bundle_is_named(bundle, tmp_path):
     assert "cut short" in edgekiln("verify", tmp_path / "cut.tar.gz").err
     assert f"Did you mean {bundle}?" in edgekiln("verify", bundle.parent).err
     assert "does not exist" in edgekiln("verify", tmp_path / "none").err
+
+
+@pytest.mark.parametrize("url", ["ftp://example.org/best.weights", "file:///models/best.weights"])
+def test_a_bundle_may_come_from_any_url_that_a_config_takes(bundle, url):
+    def edit(manifest):
+        (model,) = manifest["provenance"]["config"]["models"].values()
+        model["weights"] = {"urls": [url]}
+
+    assert faults(reseal(bundle, edit)) == set()

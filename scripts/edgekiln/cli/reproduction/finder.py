@@ -9,6 +9,7 @@ from typing import Any
 from edgekiln.config import machine
 from edgekiln.errors import KilnError
 from edgekiln.evaluate.files import Folder
+from edgekiln.plan.project import LOCK_FILE
 from edgekiln.store.archives import is_archive, open_archive
 from edgekiln.store.digest import sha256_file
 from edgekiln.store.sources import Source, fetch
@@ -40,7 +41,9 @@ class Finder:
 
     def source(self, digest: str, recorded: Mapping[str, Any]) -> Path:
         """The file of a source in the manifest's config. Raises KilnError, with what was tried."""
-        name, member, urls = source_name(recorded), recorded.get("member"), tuple(recorded.get("urls", ()))
+        name, member = source_name(recorded), recorded.get("member")
+        # Anyone may have written the manifest, so it does not get to name a file of this machine.
+        urls = tuple(url for url in recorded.get("urls", ()) if url.startswith(("http://", "https://")))
         if found := self.nearby(digest, member or name):
             return found
         file = self.scratch / digest / (PurePosixPath(member or name).name.lstrip(".") or "file")
@@ -54,7 +57,7 @@ class Finder:
         sought = f"{member or name} (sha256 {digest})"
         try:
             source = Source(None, urls, sha256, md5, member, name)
-            lock_file = self.scratch / "edgekiln.lock"
+            lock_file = self.scratch / LOCK_FILE
             fetch(source, file, cache=machine.cache(), mirrors=machine.mirrors(), lock_file=lock_file, label=name)
         except KilnError as error:
             tried = [line for line in str(error).splitlines() if line.startswith("  ") and ": " in line]

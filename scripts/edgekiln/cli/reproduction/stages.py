@@ -22,6 +22,7 @@ _FLOATING_POINT = (
 _ENGINE_INPUTS = ("tool", "version", "flags", "gpu", "machine")
 _OF_THE_BUILD = ("provenance", "files", "compiled", "kind")
 _OF_THE_GATES = ("gates", "accuracy")
+_KNOWN_ANSWER = ("known/", "Unity/known_")  # how the names of its files start
 
 
 class Difference(NamedTuple):
@@ -67,7 +68,7 @@ def compare_kits(original: Manifest, rebuilt: Manifest, left_out: Collection[str
         files = {
             name: digest
             for name, digest in manifest["files"].items()
-            if name not in not_compared and not ("check_file" in left_out and "known" in name.lower())
+            if name not in not_compared and not ("check_file" in left_out and name.startswith(_KNOWN_ANSWER))
         }
         return files | {"manifest": {key: value for key, value in manifest.items() if key not in skipped}}
 
