@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from edgekiln.formats.graphdef.protos import to_bytes
-from edgekiln.formats.graphdef.writer import input_name, output_names, to_graphdef
+from edgekiln.formats.graphdef.writer import to_graphdef
 from edgekiln.model.activations import HARD_SWISH
+from edgekiln.model.graph import INPUT
 from edgekiln.model.reference import run_model
 from tests.support.dpu_models import cfg, conv, section
 from tests.support.networks import model_from_text
@@ -56,7 +57,7 @@ def test_tensorflow_1_computes_the_same(tmp_path):
     models["hard-swish"] = with_hard_swish(models["relu"])
     for name, model in models.items():
         (tmp_path / f"{name}.pb").write_bytes(to_bytes(to_graphdef(model, free_batch=True)))
-        (tmp_path / f"{name}.txt").write_text(" ".join([input_name(), *output_names(model)]))
+        (tmp_path / f"{name}.txt").write_text(" ".join([INPUT, *model.outputs]))
     images = 8 * np.random.default_rng(0).random((2, 3, 12, 12), np.float32)
     np.save(tmp_path / "images.npy", images.transpose(0, 2, 3, 1))
     subprocess.run([python, "-W", "ignore", "-c", RUN, tmp_path, tmp_path / "images.npy"], check=True)

@@ -11,11 +11,16 @@ import pytest
 
 from edgekiln.errors import KilnError
 from edgekiln.store import archives
-from edgekiln.store.archives import extract, is_archive, open_archive
+from edgekiln.store.archives import is_archive, open_archive
 from edgekiln.store.pack import pack
 
 FILES = {"a.txt": b"one", "sub/é b.bin": random.Random(0).randbytes(3000), "sub/" + "long" * 40: b""}
 KINDS = ["zip", "tar", "tar.gz", "tar.bz2", "tar.xz"]
+
+
+def extract(path, folder):
+    with open_archive(path) as archive:
+        archive.extract(folder)
 
 
 def make(path, kind, members):

@@ -13,7 +13,7 @@ import pytest
 
 from edgekiln.errors import KilnError
 from edgekiln.store import download, urls
-from edgekiln.store.sources import Source, fetch, find_by_digest
+from edgekiln.store.sources import Source, fetch
 from tests.support.http_server import file, status
 from tests.support.processes import wait_until
 
@@ -232,17 +232,3 @@ def test_local_files_and_members(server, get, tmp_path):
     ]:
         with pytest.raises(KilnError, match=message):
             get(**fields)
-
-
-def test_finding_by_digest(server, tmp_path):
-    def find(mirrors=(), folders=()):
-        return find_by_digest(SHA256, cache=tmp_path / "cache", mirrors=list(mirrors), folders=folders)
-
-    (tmp_path / "given/deep").mkdir(parents=True)
-    (tmp_path / "given" / SHA256).write_bytes(b"not what its name says")
-    assert find([server.url], [tmp_path / "given"]) is None
-    (tmp_path / "given/deep/renamed").write_bytes(DATA)
-    assert find(folders=[tmp_path / "given"]) == find([str(tmp_path / "given")]) == tmp_path / "given/deep/renamed"
-    server.add(f"/{SHA256}", DATA)
-    assert find([server.url]).read_bytes() == DATA
-    assert find() == tmp_path / "cache/downloads" / SHA256

@@ -13,9 +13,7 @@ from edgekiln.runtime.manifest import STATEMENT, digest_files, read_manifest, se
 from tests.support.needs import ROOT
 
 FIXTURES = ROOT / "tests/compatibility/format1"
-ONNX_BUNDLE, DPU_KIT, TENSORRT_KIT = (
-    FIXTURES / f"{name}.tar.gz" for name in ("tiny_onnx", "tiny_kv260_kit", "tiny_orin_kit")
-)
+ONNX_BUNDLE, DPU_KIT = FIXTURES / "tiny_onnx.tar.gz", FIXTURES / "tiny_kv260_kit.tar.gz"
 
 
 @dataclass

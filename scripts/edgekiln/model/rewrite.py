@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rewrite:
-    name: str  # such as slice_to_conv
+    name: str  # such as remove_slices
     summary: str  # one sentence for the user: what was changed, and why
     nodes: tuple[str, ...]
     exact: bool = True  # False where the model's outputs change

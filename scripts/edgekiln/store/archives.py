@@ -197,9 +197,3 @@ def is_archive(path: Path) -> bool:
         return False
     start = _start(path)
     return start.startswith((b"PK\x03\x04", b"PK\x05\x06", *DECOMPRESSORS)) or start[257:262] == b"ustar"
-
-
-def extract(archive: Path, folder: Path) -> None:
-    """Unpack into a new or empty folder, whole or not at all."""
-    with open_archive(archive) as opened:
-        opened.extract(folder)

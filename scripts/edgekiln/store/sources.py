@@ -8,7 +8,7 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,30 +52,8 @@ def fetch(source: Source, destination: Path, *, cache: Path, mirrors: list[str],
         raise KilnError(f"{label}: {error}") from None
 
 
-def find_by_digest(sha256: str, *, cache: Path, mirrors: list[str], folders: Sequence[Path] = ()) -> Path | None:
-    """A file with this digest, whatever its name, for reading only. Mirrors that are URLs are asked by digest."""
-    source = Source(sha256=sha256)
-    slot = cache / "downloads" / _slot_name(source)
-    places = [*folders, *(Path(mirror).expanduser() for mirror in mirrors if "://" not in mirror)]
-    for file in _files_to_search(slot, places):
-        with suppress(OSError):
-            if file.is_file() and sha256_file(file) == slot.name:
-                return file
-    with exclusively(download_lock(slot), "downloading the same file"), suppress(KilnError, OSError):
-        make_folder(slot.parent)
-        return _obtain(source, slot, slot.parent, [mirror for mirror in mirrors if "://" in mirror])[0]
-    return None
-
-
 def download_lock(slot: Path) -> Path:
     return slot.parent.parent / "locks" / f"download-{slot.stem}"
-
-
-def _files_to_search(slot: Path, folders: Sequence[Path]) -> Iterator[Path]:
-    yield slot
-    yield from (folder / slot.name for folder in folders)
-    for folder in folders:
-        yield from sorted(folder.rglob("*"))
 
 
 def _deliver(file: Path, member: str | None, destination: Path) -> None:

@@ -27,10 +27,6 @@ class Entry:
     last_used: float  # Seconds since 1970.
     files: dict[Path, int]  # Sizes. Steps may share files.
 
-    @property
-    def size(self) -> int:
-        return sum(self.files.values())
-
 
 def _steps(cache: StepCache) -> Iterator[Entry]:
     for path in cache.steps.glob("*.json"):

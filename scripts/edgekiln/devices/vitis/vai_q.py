@@ -12,9 +12,9 @@ from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.devices.vitis.toolchain import QUANTIZER, how_to_get
 from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.protos import to_bytes
-from edgekiln.formats.graphdef.writer import input_name, output_names, to_graphdef
+from edgekiln.formats.graphdef.writer import to_graphdef
 from edgekiln.model.activations import HARD_SWISH, RELU6, SWISH
-from edgekiln.model.graph import Model
+from edgekiln.model.graph import INPUT, Model
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.compile_vitis import IN_AMD_ENVIRONMENT
 from edgekiln.toolchains.base import Toolchain
@@ -85,15 +85,15 @@ def _write_job(model: Model, pixels: Sequence[Array], folder: Path) -> list[str]
     (folder / _GRAPH).write_bytes(to_bytes(to_graphdef(model.with_nodes(nodes), free_batch=True)))
     np.save(folder / _PIXELS, np.stack(pixels))
     input_fn = render(
-        __package__, "input_fn.py.j2", pixels=_PIXELS, batches=batches, batch_size=BATCH_SIZE, input=input_name()
+        __package__, "input_fn.py.j2", pixels=_PIXELS, batches=batches, batch_size=BATCH_SIZE, input=INPUT
     )
     (folder / "calibration_input.py").write_text(input_fn)
     _write_script(folder)
     flags = {
         "input_frozen_graph": _GRAPH,
-        "input_nodes": input_name(),
+        "input_nodes": INPUT,
         "input_shapes": f"?,{spec.height},{spec.width},{spec.channels}",
-        "output_nodes": ",".join(output_names(model)),
+        "output_nodes": ",".join(model.outputs),
         "input_fn": "calibration_input.batch",
         "calib_iter": str(batches),
         "output_dir": _RESULTS,

@@ -48,15 +48,6 @@ def to_graphdef(model: Model, *, free_batch: bool = False) -> Any:
     return GraphWriter(model).build(free_batch=free_batch)
 
 
-def input_name() -> str:
-    return INPUT
-
-
-def output_names(model: Model) -> list[str]:
-    """The node of each head, in the heads' order."""
-    return model.outputs
-
-
 class GraphWriter:
     """Each node's method takes the names of its input tensors, adds ops, and returns the name of its result."""
 
