@@ -9,12 +9,12 @@ import numpy as np
 
 from edgekiln.formats.graphdef.padding import padding_mode
 from edgekiln.formats.graphdef.protos import FLOAT, INT32, GraphDef, attribute, shape_attribute, tensor_attribute
+from edgekiln.formats.methods import METHODS
 from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import (
     Activate,
     Add,
-    Concat,
     Conv,
     GlobalAvgPool,
     MaxPool,
@@ -28,18 +28,6 @@ from edgekiln.model.nodes import (
 from edgekiln.model.passes.kernels import undilated
 from edgekiln.runtime.arrays import Array
 
-_METHODS: dict[type[Node], str] = {
-    Conv: "conv",
-    MaxPool: "max_pool",
-    GlobalAvgPool: "global_avg_pool",
-    Upsample: "upsample",
-    Concat: "concat",
-    Slice: "slice",
-    Add: "add",
-    Mul: "mul",
-    Activate: "identity",
-    Reorg: "reorg",
-}
 _ONE_OP = {"relu": "Relu", "relu6": "Relu6", "logistic": "Sigmoid", "tanh": "Tanh"}
 
 
@@ -64,7 +52,7 @@ class GraphWriter:
         tensors = {INPUT: self.result(INPUT)}
         for node in self.model.nodes:
             self.scope = node.name
-            self.activate(node.activation, getattr(self, _METHODS[type(node)])(node, *map(tensors.get, node.inputs)))
+            self.activate(node.activation, getattr(self, METHODS[type(node)])(node, *map(tensors.get, node.inputs)))
             self.graph.node[-1].name = node.name
             tensors[node.name] = self.result(node.name)
         return self.graph

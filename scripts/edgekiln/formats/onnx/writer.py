@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from edgekiln.formats.methods import METHODS
 from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import (
@@ -27,18 +28,6 @@ from edgekiln.model.nodes import (
     Upsample,
 )
 
-_METHODS: dict[type[Node], str] = {
-    Conv: "conv",
-    MaxPool: "max_pool",
-    GlobalAvgPool: "global_avg_pool",
-    Upsample: "upsample",
-    Concat: "concat",
-    Slice: "slice",
-    Add: "add",
-    Mul: "mul",
-    Activate: "identity",
-    Reorg: "reorg",
-}
 _ONE_OP = {"relu": "Relu", "logistic": "Sigmoid", "tanh": "Tanh"}
 
 
@@ -89,7 +78,7 @@ class OnnxWriter:
         return INPUT
 
     def node(self, node: Node, inputs: list[str]) -> str:
-        return self.activate(node.activation, getattr(self, _METHODS[type(node)])(node, *inputs))
+        return self.activate(node.activation, getattr(self, METHODS[type(node)])(node, *inputs))
 
     def activate(self, activation: Activation, source: str) -> str:
         if activation == LINEAR:
