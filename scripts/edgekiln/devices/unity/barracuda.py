@@ -9,8 +9,8 @@ from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import MISH
 from edgekiln.model.graph import Model
-from edgekiln.model.groups import split_groups
 from edgekiln.model.nodes import Conv, Node, Reorg, Shape, Slice, Upsample, Window
+from edgekiln.model.passes.kernels import split_groups
 from edgekiln.model.rewrite import Rewrite
 from edgekiln.runtime.arrays import Array
 

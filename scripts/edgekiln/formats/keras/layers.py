@@ -8,7 +8,6 @@ import numpy as np
 from edgekiln.formats.graphdef.padding import padding_mode
 from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.model.graph import Model
-from edgekiln.model.groups import split_groups
 from edgekiln.model.nodes import (
     Activate,
     Add,
@@ -24,7 +23,7 @@ from edgekiln.model.nodes import (
     Slice,
     Upsample,
 )
-from edgekiln.model.passes.kernels import undilated
+from edgekiln.model.passes.kernels import split_groups, undilated
 from edgekiln.runtime.arrays import Array
 
 _NEVER_WINS = 2.0**100

@@ -1,4 +1,4 @@
-"""The same convolution with a plainer kernel, at the cost of multiplying by zeros."""
+"""The same convolution with plainer kernels, which may cost multiplications by zero."""
 
 from dataclasses import replace
 
@@ -26,3 +26,15 @@ def bordered(conv: Conv, border: int) -> Conv:
     """Grow the kernel by a border of zeros, and the padding with it."""
     weight = np.pad(conv.weight, ((0, 0), (0, 0), (border, border), (border, border)))
     return replace(conv, weight=weight, pads=Pads(*(pad + border * conv.dilation for pad in conv.pads)))
+
+
+def split_groups(conv: Conv, per_part: int = 1) -> list[tuple[range, Conv]]:
+    """Dense convolutions of `per_part` groups each, with the input channels that each reads."""
+    inputs, outputs = conv.weight.shape[1], len(conv.weight) // conv.groups
+    parts = []
+    for first in range(0, conv.groups, per_part):
+        last = min(first + per_part, conv.groups)
+        rows = slice(first * outputs, last * outputs)
+        part = replace(conv, weight=conv.weight[rows], bias=conv.bias[rows], groups=last - first)
+        parts.append((range(first * inputs, last * inputs), ungrouped(part)))
+    return parts

@@ -9,7 +9,7 @@ from edgekiln.devices.vitis.fit import Fit
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Concat, Conv, Node, Slice
 from edgekiln.model.passes.edit import each_node, mixer, substitute
-from edgekiln.model.passes.kernels import ungrouped
+from edgekiln.model.passes.kernels import split_groups, ungrouped
 from edgekiln.model.passes.slices import remove_slices
 
 
@@ -39,13 +39,10 @@ def _forms(model: Model, conv: Conv, fit: Fit) -> Iterator[list[Node]]:
 
 def _side_by_side(conv: Conv, per_part: int) -> list[Node]:
     """Dense convolutions of a few groups each, on slices of the input."""
-    inputs, outputs = conv.weight.shape[1], len(conv.weight) // conv.groups
     cuts, parts = list[Node](), list[Node]()
-    for first in range(0, conv.groups, per_part):
-        last, name = min(first + per_part, conv.groups), f"{conv.name}_group{first}"
-        cut = Slice(name=f"{name}_in", inputs=conv.inputs, start=first * inputs, stop=last * inputs, line=conv.line)
-        rows = slice(first * outputs, last * outputs)
-        part = replace(conv, name=name, inputs=(cut.name,), weight=conv.weight[rows], bias=conv.bias[rows])
+    for index, (channels, part) in enumerate(split_groups(conv, per_part)):
+        name = f"{conv.name}_group{index * per_part}"
+        cut = Slice(name=f"{name}_in", inputs=conv.inputs, start=channels.start, stop=channels.stop, line=conv.line)
         cuts.append(cut)
-        parts.append(ungrouped(replace(part, groups=last - first)))
+        parts.append(replace(part, name=name, inputs=(cut.name,)))
     return [*cuts, *parts, Concat(name=conv.name, inputs=tuple(part.name for part in parts), line=conv.line)]
