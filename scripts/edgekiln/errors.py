@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
-from edgekiln.runtime.errors import KilnError
+from edgekiln.runtime.errors import KilnError, last_lines
 
-__all__ = ["KilnError", "did_you_mean"]
+__all__ = ["KilnError", "did_you_mean", "last_lines"]
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

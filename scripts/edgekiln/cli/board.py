@@ -13,8 +13,7 @@ from pathlib import Path
 from shlex import quote
 
 from edgekiln.cli.bundles import Bundle
-from edgekiln.errors import KilnError
-from edgekiln.toolchains.process import last_lines
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.toolchains.remote import Remote
 
 log = logging.getLogger(__name__)

@@ -1,11 +1,10 @@
 """Runs an ONNX bundle in onnxruntime."""
 
-import sys
 from pathlib import Path
 from typing import Any, Dict
 
 from .arrays import Network
-from .errors import KilnError
+from .errors import KilnError, cannot_import
 from .pictures import to_float
 
 _PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
@@ -15,10 +14,7 @@ def open_backend(folder: Path, manifest: Dict[str, Any]) -> Network:
     try:
         import onnxruntime
     except ImportError as error:
-        raise KilnError(
-            f"{sys.executable} cannot import onnxruntime ({error}). "
-            "Install it (pip install onnxruntime), or set PYTHON to an interpreter that has it."
-        ) from None
+        raise cannot_import("onnxruntime", error, "pip install onnxruntime") from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # Integer kernels saturate on x86 CPUs without VNNI. In float, Q/DQ means the same everywhere, as in the build.

@@ -1,14 +1,13 @@
 """Runs a bundle's frozen graph in TensorFlow 1.15 or 2."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any, Dict, List
 
 import numpy as np
 
 from .arrays import Array, Network
-from .errors import KilnError
+from .errors import KilnError, cannot_import
 from .spec import Spec
 
 
@@ -42,10 +41,7 @@ def import_tensorflow() -> Any:
     try:
         import tensorflow
     except ImportError as error:
-        raise KilnError(
-            f"{sys.executable} cannot import tensorflow ({error}). "
-            "Install it (pip install tensorflow-cpu), or set PYTHON to an interpreter that has it."
-        ) from None
+        raise cannot_import("tensorflow", error, "pip install tensorflow-cpu") from None
     return tensorflow
 
 

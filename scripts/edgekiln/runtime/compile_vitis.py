@@ -1,14 +1,14 @@
 """Compiles a DPU kit with AMD's vai_c_tensorflow, whose exit code proves nothing, and checks what it wrote."""
 
 import contextlib
-import hashlib
 import json
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
-from .errors import KilnError
+from .checksums import file_digest
+from .errors import KilnError, last_lines
 from .protos import require_protobuf
 from .xmodel import read_xmodel
 from .xmodel_check import check_xmodel
@@ -32,7 +32,7 @@ def tool_identity(manifest: Dict[str, Any]) -> str:
     tool = _find_compiler()
     records = tool.resolve().parents[1] / "conda-meta"
     packages = sorted(record.stem for name in ("xcompiler", "xnnc") for record in records.glob(f"{name}-*.json"))
-    return " ".join([COMPILER, _digest(tool, "sha256")[:16], *packages])
+    return " ".join([COMPILER, file_digest(tool)[:16], *packages])
 
 
 def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
@@ -46,7 +46,7 @@ def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[s
         shutil.copyfile(str(folder / source), str(work / source))
 
     # The tool keeps an intermediate file in /tmp under this name, so two networks must never share one.
-    net_name = f"net_{_digest(work / graph, 'sha256')[:12]}"
+    net_name = f"net_{file_digest(work / graph)[:12]}"
     shape = ",".join(map(str, dpu["input"]["shape"]))
     command = [COMPILER, "--frozen_pb", graph, "--arch", "arch.json", "--output_dir", "compiled"]
     command += ["--net_name", net_name, "--options", repr({"input_shape": shape})]
@@ -127,19 +127,10 @@ def _require_success(xmodel: Path, status: int, log: str) -> Dict[str, Any]:
         fault = "exited with 0, but reported a fatal error"
     else:
         with contextlib.suppress(OSError, ValueError):
-            if xmodel.with_name("md5sum.txt").read_text().strip() == _digest(xmodel, "md5"):
+            if xmodel.with_name("md5sum.txt").read_text().strip() == file_digest(xmodel, "md5"):
                 return dict(json.loads(xmodel.with_name("meta.json").read_text()))
         fault = "exited with 0, but left its files unfinished: no meta.json, or no md5sum.txt that fits the xmodel"
-    last = "\n".join(f"  {line}" for line in log.strip().splitlines()[-8:]) or "  (nothing)"
     raise KilnError(
-        f"{COMPILER} {fault}. Its last output:\n{last}\n"
+        f"{COMPILER} {fault}. Its last output:\n{last_lines(log)}\n"
         "Check that it is from Vitis AI 2.5 or later, and has enough memory and disk space."
     )
-
-
-def _digest(path: Path, algorithm: str) -> str:
-    digest = hashlib.new(algorithm)
-    with path.open("rb") as file:
-        for block in iter(lambda: file.read(1 << 20), b""):
-            digest.update(block)
-    return digest.hexdigest()

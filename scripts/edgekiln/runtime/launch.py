@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import List
 
-from .errors import KilnError
+from .errors import KilnError, cannot_import
 
 _LIBRARIES = {"numpy": ("python3-numpy", "numpy"), "cv2": ("python3-opencv", "opencv-python-headless")}
 
@@ -41,7 +41,4 @@ def _require_libraries() -> None:
         try:
             importlib.import_module(module)
         except ImportError as error:
-            raise KilnError(
-                f"{sys.executable} cannot import {module} ({error}). Install it (apt install {debian}, or "
-                f"pip install {pypi}), or set PYTHON to an interpreter that has it."
-            ) from None
+            raise cannot_import(module, error, f"apt install {debian}, or pip install {pypi}") from None

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgekiln.errors import KilnError
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.toolchains.base import Result
-from edgekiln.toolchains.process import environment, last_lines, run_process
+from edgekiln.toolchains.process import environment, run_process
 
 # Fixed, so that a tool which records its paths records the same ones on every machine.
 WORK, TEMPORARY = "/edgekiln/work", "/edgekiln/tmp"

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from edgekiln.errors import KilnError
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.toolchains.base import Result
 
 log = logging.getLogger(__name__)
@@ -26,10 +26,6 @@ def environment(path: str | None) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
     variables["PATH"] = variables.get("PATH", os.defpath) if path is None else path
     return variables
-
-
-def last_lines(output: str) -> str:
-    return "\n".join(f"  {line}" for line in output.strip().splitlines()[-8:]) or "  (nothing)"
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from edgekiln.errors import KilnError
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.toolchains.base import Result
-from edgekiln.toolchains.process import environment, last_lines, run_process
+from edgekiln.toolchains.process import environment, run_process
 
 OPTIONS = (
     "BatchMode=yes",

@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from edgekiln.errors import KilnError
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.toolchains.base import Result
-from edgekiln.toolchains.process import last_lines
 from edgekiln.toolchains.remote import Remote
 
 log = logging.getLogger(__name__)

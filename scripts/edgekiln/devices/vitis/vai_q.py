@@ -10,7 +10,7 @@ import numpy as np
 from edgekiln.devices.templates import render
 from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.devices.vitis.toolchain import QUANTIZER, how_to_get
-from edgekiln.errors import KilnError
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
 from edgekiln.model.activations import HARD_SWISH, RELU6, SWISH
@@ -18,7 +18,6 @@ from edgekiln.model.graph import INPUT, Model
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.compile_vitis import IN_AMD_ENVIRONMENT
 from edgekiln.toolchains.base import Toolchain
-from edgekiln.toolchains.process import last_lines
 
 BATCH_SIZE = 10
 _ACTIVATIONS = {"linear", "relu", "relu6", "leaky", "hard_swish"}
