@@ -1,6 +1,7 @@
 """Reading text files as editors on any system save them."""
 
 import codecs
+import re
 from pathlib import Path
 
 from edgekiln.errors import KilnError
@@ -30,6 +31,11 @@ def decode_text(data: bytes, name: str, *, strict: bool = True) -> str:
             f"{name}, line {line}: the byte 0x{error.object[error.start]:02x} is not UTF-8. Save the file as UTF-8."
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def printable(name: str) -> str:
+    """A file's name that can go in a UTF-8 file. A byte of another encoding is written as in a URL."""
+    return re.sub("[\udc80-\udcff]", lambda found: f"%{ord(found[0]) & 0xFF:02X}", name)
 
 
 def read_text(path: Path, *, name: str | None = None, max_bytes: int, strict: bool = True) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import zipfile
 
 import numpy as np
@@ -156,3 +157,11 @@ def test_the_gate_never_gets_a_calibration_picture_even_under_another_name(tmp_p
         assert warning in caplog.text
     with pytest.raises(KilnError, match="No picture of photos is left"):
         select(tmp_path, tmp_path / "photos", leave_out=used, chosen=True, skip=10)
+
+
+def test_a_name_that_is_not_utf8_keeps_its_labels_and_can_be_written_down(tmp_path):
+    picture(tmp_path / os.fsdecode(b"photos/caf\xe9.png"))
+    (tmp_path / os.fsdecode(b"photos/caf\xe9.txt")).write_text("0 0.5 0.5 0.5 0.5")
+    dataset = select(tmp_path, tmp_path / "photos", tmp_path / "photos")
+    assert names(dataset) == ["caf%E9.png"]
+    assert dataset.truths(["x"]) == [[Truth(0, (10, 5, 20, 10))]]

@@ -15,6 +15,7 @@ from edgekiln.evaluate.labels import Labels, Truth, match_classes
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.pictures import SUFFIXES, decode_picture, prepare
 from edgekiln.runtime.spec import Spec
+from edgekiln.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +83,8 @@ class Pixels(Sequence[Array]):
 def picture_names(files: Files, place: str) -> list[str]:
     """The pictures among some files, by name."""
     visible = [name for name in files.names() if not is_hidden(name)]
-    names = sorted(name for name in visible if name.lower().endswith(SUFFIXES))
-    others = [name for name in visible if name.lower().endswith(_UNREADABLE)]
+    names = sorted((name for name in visible if name.lower().endswith(SUFFIXES)), key=printable)
+    others = [printable(name) for name in visible if name.lower().endswith(_UNREADABLE)]
     if others:
         log.warning("%s: %d pictures such as %s are left out. Convert them to JPEG.", place, len(others), others[0])
     if not names:
@@ -99,17 +100,17 @@ def choose(
     """The first `count` pictures whose sha256 is not in `leave_out`, and the names of those that were."""
     samples: list[Sample] = []
     passed_over = []
-    for name in names:
+    for file in names:
         if len(samples) == count:
             break
-        data = files.read(name)
+        name, data = printable(file), files.read(file)
         digest = hashlib.sha256(data).hexdigest()
         if digest in leave_out:
             passed_over.append(name)
             continue
         height, width = decode_picture(data, name).shape[:2]
         samples.append(
-            Sample(name, digest, labels.of(name, (width, height)) if labels else None, _reader(files.read, name))
+            Sample(name, digest, labels.of(name, (width, height)) if labels else None, _reader(files.read, file))
         )
     return Dataset(_fill_labels(samples) if labels else samples, labels.categories if labels else []), passed_over
 

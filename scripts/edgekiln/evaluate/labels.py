@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from edgekiln.errors import KilnError
 from edgekiln.evaluate.files import Files, is_hidden
-from edgekiln.text import decode_text, read_text
+from edgekiln.text import decode_text, printable, read_text
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class DarknetLabels:
         self.categories: list[str] = []
         self._files, self.name = files, name
         texts = [each for each in files.names() if each.lower().endswith(".txt") and not is_hidden(each)]
-        self._names = {each[:-4]: each for each in texts}
+        self._names = {printable(each[:-4]): each for each in texts}
         self._index = _by_last_part(list(self._names))
 
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
