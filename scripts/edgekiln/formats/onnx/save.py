@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -20,7 +21,8 @@ def save_onnx(proto: onnx.ModelProto, path: Path) -> None:
 def _parts(graph: onnx.GraphProto) -> Iterator[bytes]:
     for field, value in graph.ListFields():
         for part in ([each] for each in value) if field.name == "initializer" else [value]:
-            yield onnx.GraphProto(**{field.name: part}).SerializeToString()
+            fields: dict[str, Any] = {field.name: part}
+            yield onnx.GraphProto(**fields).SerializeToString()
 
 
 def _graph_header(length: int) -> bytes:
