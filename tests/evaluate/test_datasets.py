@@ -165,3 +165,24 @@ def test_a_name_that_is_not_utf8_keeps_its_labels_and_can_be_written_down(tmp_pa
     dataset = select(tmp_path, tmp_path / "photos", tmp_path / "photos")
     assert names(dataset) == ["caf%E9.png"]
     assert dataset.truths(["x"]) == [[Truth(0, (10, 5, 20, 10))]]
+
+
+@pytest.mark.parametrize(("images", "labels"), [("set", "set"), ("set/images", "set/labels")])
+def test_a_picture_never_gets_the_labels_of_its_namesake_in_another_folder(tmp_path, images, labels):
+    for shade, camera in enumerate("abc"):
+        picture(tmp_path / f"set/images/{camera}/1.png", shade)
+        (tmp_path / f"set/labels/{camera}").mkdir(parents=True)
+    (tmp_path / "set/labels/a/1.txt").write_text("0 0.5 0.5 0.5 0.5")
+    box = (10, 5, 20, 10)
+    assert select(tmp_path, tmp_path / images, tmp_path / labels).truths("xy") == [[Truth(0, box)], [], []]
+    (tmp_path / "set/labels/c/1.txt").write_text("1 0.5 0.5 0.5 0.5")
+    assert select(tmp_path, tmp_path / images, tmp_path / labels).truths("xy") == [[Truth(0, box)], [], [Truth(1, box)]]
+
+
+def test_labels_that_fit_two_pictures_are_refused_and_an_accent_matches_in_both_forms(tmp_path):
+    picture(tmp_path / "photos/one/e\u0301.png")
+    labels = coco_file(tmp_path / "labels.json", file_name="\xe9.png")
+    assert len(select(tmp_path, tmp_path / "photos", labels).samples[0].truths) == 1
+    picture(tmp_path / "photos/two/\xe9.png")
+    with pytest.raises(KilnError, match=r"could belong to one/.* or two/"):
+        select(tmp_path, tmp_path / "photos", labels)

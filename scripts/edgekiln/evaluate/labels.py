@@ -3,15 +3,17 @@
 import json
 import logging
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from edgekiln.errors import KilnError
 from edgekiln.evaluate.files import Files, is_hidden
-from edgekiln.text import decode_text, printable, read_text
+from edgekiln.evaluate.pairing import Pairing
+from edgekiln.text import decode_text, read_text
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,8 @@ class Labels(Protocol):
 
 
 class CocoLabels:
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, pictures: Sequence[str] = ()) -> None:
+        """`pictures` are all the names in the set, so that none gets the labels of its namesake."""
         self.name = name
         try:
             data = json.loads(read_text(path, name=name, max_bytes=MAX_JSON_BYTES))
@@ -64,10 +67,10 @@ class CocoLabels:
                 f"{name} is not in COCO's format ({type(error).__name__}: {error}). It needs `images`, `categories`, "
                 "and `annotations` with a `bbox` each."
             ) from None
-        self._index = _by_last_part(list(self._pictures))
+        self._pairing = Pairing(self._pictures, pictures)
 
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
-        key = _best_match(name, self._index)
+        key = self._pairing.find(name)
         if key is None:
             return None
         stated = self._pictures[key].get("width"), self._pictures[key].get("height")
@@ -83,15 +86,15 @@ class CocoLabels:
 class DarknetLabels:
     """One .txt a picture, with a line an object: class, centre x, centre y, width, height, as fractions."""
 
-    def __init__(self, files: Files, name: str) -> None:
+    def __init__(self, files: Files, name: str, pictures: Sequence[str] = ()) -> None:
         self.categories: list[str] = []
         self._files, self.name = files, name
         texts = [each for each in files.names() if each.lower().endswith(".txt") and not is_hidden(each)]
-        self._names = {printable(each[:-4]): each for each in texts}
-        self._index = _by_last_part(list(self._names))
+        self._names = {each[:-4]: each for each in texts}
+        self._pairing = Pairing(self._names, (os.path.splitext(each)[0] for each in pictures))
 
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
-        key = _best_match(str(PurePosixPath(name).with_suffix("")), self._index)
+        key = self._pairing.find(os.path.splitext(name)[0])
         if key is None:
             return None
         place = f"{self.name.rstrip('/')}/{self._names[key]}"
@@ -114,28 +117,6 @@ def _read_line(line: str, size: tuple[int, int], place: str) -> Truth:
     return Truth(
         int(class_id), ((x - width / 2) * size[0], (y - height / 2) * size[1], width * size[0], height * size[1])
     )
-
-
-def _by_last_part(names: list[str]) -> dict[str, list[str]]:
-    index = defaultdict(list)
-    for name in names:
-        index[PurePosixPath(name).name].append(name)
-    return index
-
-
-def _best_match(name: str, index: dict[str, list[str]]) -> str | None:
-    """Labels and pictures seldom share a root, so match on the file's name, and then on the folders that they share."""
-    path = PurePosixPath(name)
-    candidates = index.get(path.name, [])
-    if name in candidates:
-        return name
-    shared = {each: len(set(path.parts) & set(PurePosixPath(each).parts)) for each in candidates}
-    best = [each for each in candidates if shared[each] == max(shared.values())]
-    if len(best) > 1:
-        raise KilnError(
-            f"The labels of {name} could be {' or '.join(sorted(best)[:2])}. Give the pictures distinct names."
-        )
-    return best[0] if best else None
 
 
 def match_classes(categories: Sequence[str], labels: Sequence[str]) -> dict[int, int]:

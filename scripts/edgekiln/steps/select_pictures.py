@@ -41,7 +41,7 @@ def select_pictures(
             dataset, _ = choose(files, names, min(count, len(names) - len(names) // 5) if spare_some else count)
             _check_calibration(dataset, shown["images"])
         else:
-            truth = _open_labels(labels, shown["labels"], stack) if labels else None
+            truth = _open_labels(labels, shown["labels"], names, stack) if labels else None
             used = {sample.sha256 for sample in load_dataset(leave_out).samples} if leave_out else set()
             dataset, overlap = choose(files, names[skip:], count, truth, used)
             _check_evaluation(dataset, shown["images"], overlap, chosen)
@@ -59,11 +59,11 @@ def _open(path: Path, name: str, stack: ExitStack) -> Files:
     raise KilnError(f"{name} is not a folder, a zip or tar archive, or a list of pictures ending in .txt.")
 
 
-def _open_labels(path: Path, name: str, stack: ExitStack) -> Labels:
+def _open_labels(path: Path, name: str, pictures: list[str], stack: ExitStack) -> Labels:
     if path.is_file() and not is_archive(path) and not name.lower().endswith(LIST_SUFFIXES):
-        return CocoLabels(path, name)
+        return CocoLabels(path, name, pictures)
     files = _open(path, name, stack)
-    return DarknetLabels(files.labels() if isinstance(files, ListFile) else files, name)
+    return DarknetLabels(files.labels() if isinstance(files, ListFile) else files, name, pictures)
 
 
 def _check_calibration(dataset: Dataset, name: str) -> None:
