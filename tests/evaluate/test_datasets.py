@@ -186,3 +186,19 @@ def test_labels_that_fit_two_pictures_are_refused_and_an_accent_matches_in_both_
     picture(tmp_path / "photos/two/\xe9.png")
     with pytest.raises(KilnError, match=r"could belong to one/.* or two/"):
         select(tmp_path, tmp_path / "photos", labels)
+
+
+def test_a_list_finds_labels_in_a_parallel_tree_and_its_names_tell_of_no_user(tmp_path):
+    files = {
+        "home/alice/voc/JPEGImages/a.png": "home/alice/voc/labels/a.txt",
+        "mnt/images/val/b.png": "mnt/labels/val/b.txt",
+    }
+    for class_id, (image, label) in enumerate(files.items()):
+        picture(tmp_path / image)
+        (tmp_path / label).parent.mkdir(parents=True)
+        (tmp_path / label).write_text(f"{class_id} 0.5 0.5 0.5 0.5")
+    listed = tmp_path / "val.txt"
+    listed.write_text("\n".join(str(tmp_path / image) for image in files))
+    dataset = select(tmp_path, listed, listed)
+    assert names(dataset) == ["JPEGImages/a.png", "val/b.png"]
+    assert dataset.truths("xy") == [[Truth(0, (10, 5, 20, 10))], [Truth(1, (10, 5, 20, 10))]]

@@ -9,6 +9,7 @@ from edgekiln.text import read_text
 
 MAX_LIST_BYTES = 256 * 1024 * 1024
 LIST_SUFFIXES = (".txt", ".list", ".lst")
+_PICTURE_TREES = ("images", "JPEGImages")
 
 
 class Files(Protocol):
@@ -51,16 +52,16 @@ class Folder:
 
 
 class Listed:
-    """Some of the files below a folder."""
+    """Files that may lie anywhere, by name."""
 
-    def __init__(self, path: Path, names: list[str]) -> None:
-        self.path, self._names = path, names
+    def __init__(self, paths: dict[str, Path]) -> None:
+        self.paths = paths
 
     def names(self) -> list[str]:
-        return self._names
+        return list(self.paths)
 
     def read(self, name: str) -> bytes:
-        return _read(self.path / name)
+        return _read(self.paths[name])
 
 
 class ListFile(Listed):
@@ -71,19 +72,34 @@ class ListFile(Listed):
         entries = [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
         bases = [*path.absolute().parents, Path.cwd()]
         found = {_locate(line.replace("\\", "/"), bases, f"{path}, line {number}"): None for number, line in entries}
-        root = Path(os.path.commonpath([each.parent for each in found])) if found else path.parent
-        super().__init__(root, [each.relative_to(root).as_posix() for each in found])
+        super().__init__(_by_short_name(list(found)))
 
     def labels(self) -> Listed:
-        """The .txt file beside each picture, where Darknet looks for its labels."""
-        names = [str(PurePosixPath(name).with_suffix(".txt")) for name in self._names]
-        return Listed(self.path, [name for name in names if (self.path / name).is_file()])
+        """Each picture's .txt file, where Darknet looks for it: beside it, or in a parallel tree called labels."""
+        found = {f"{os.path.splitext(name)[0]}.txt": _label_file(path) for name, path in self.paths.items()}
+        return Listed({name: path for name, path in found.items() if path})
+
+
+def _by_short_name(paths: list[Path]) -> dict[str, Path]:
+    """Names go in the manifest, so they keep one folder, or as few as tell them apart: others may name a user."""
+    shared = len(Path(os.path.commonpath([path.parent for path in paths])).parts) if paths else 0
+    kept = 2
+    while len(named := {"/".join(path.parts[shared:][-kept:]): path for path in paths}) < len(paths):
+        kept += 1
+    return named
+
+
+def _label_file(picture: Path) -> Path | None:
+    parts = picture.with_suffix(".txt").parts
+    trees = [index for index, part in enumerate(parts) if part in _PICTURE_TREES]
+    places = [Path(*parts), *(Path(*parts[:index], "labels", *parts[index + 1 :]) for index in trees[-1:])]
+    return next(filter(os.path.isfile, places), None)
 
 
 def _locate(entry: str, bases: list[Path], place: str) -> Path:
     for base in bases:
         if os.path.isfile(base / entry):
-            return Path(os.path.normpath(base / entry))
+            return Path("/", os.path.normpath(base / entry).lstrip("/"))
     raise KilnError(
         f"{place}: there is no file {entry[:200]!r}. A path must be absolute, or start from the list's folder or one "
         "above it."

@@ -137,6 +137,6 @@ def _stamp(path: str) -> str:
     elif path.lower().endswith(LIST_SUFFIXES):
         with suppress(KilnError):  # it is no list of pictures, or the step will say what is wrong with it
             listed = ListFile(Path(path))
-            files += [listed.path / name for name in listed.names() + listed.labels().names()]
+            files += [*listed.paths.values(), *listed.labels().paths.values()]
     found = [(file.name, file.stat()) for file in files if os.path.exists(file)]
     return sha256_json([(os.fsencode(name).hex(), each.st_size, each.st_mtime_ns) for name, each in found])[:16]
