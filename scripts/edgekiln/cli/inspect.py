@@ -9,6 +9,7 @@ import typer
 
 from edgekiln.cli.output import AsJson, print_json, print_table, say
 from edgekiln.errors import KilnError
+from edgekiln.runtime.manifest import MANIFEST
 
 if TYPE_CHECKING:
     from edgekiln.cli.describe.description import Description
@@ -73,7 +74,7 @@ def _kind(thing: str) -> str:
         return _KINDS[path.suffix.lower()]
     if path.is_dir() or is_archive(path):
         return "bundle"
-    if path.name == "manifest.json":
+    if path.name == MANIFEST:
         raise KilnError(f"{path} is part of a kit or bundle. Inspect its folder, {path.parent}.")
     with path.open("rb") as file:
         start = file.read(1 << 16)

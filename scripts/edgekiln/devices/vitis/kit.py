@@ -15,14 +15,13 @@ from edgekiln.devices.vitis.fix_writer import output_names
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prepare import library_can_decode
 from edgekiln.devices.vitis.prototxt import layer_names, make_prototxt
+from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import INPUT
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.compile_vitis import IMAGE, LICENCE
 from edgekiln.runtime.spec import Spec
-
-GRAPH = "quantize_eval_model.pb"
 
 
 def read_network(file: Path, spec: Spec) -> Network:
@@ -37,7 +36,7 @@ def write_files(folder: Path, request: Request) -> Contents:
     """`request.settings["fingerprint"]` is the DPU's, as an int."""
     dpu = Dpu.from_fingerprint(request.settings["fingerprint"])
     section = _describe(read_fixed(request.file, request.spec), dpu)
-    shutil.copyfile(request.file, folder / GRAPH)
+    shutil.copyfile(request.file, folder / QUANTIZED_GRAPH)
     _write_json(folder / "arch.json", {"fingerprint": section["fingerprint"]})
 
     no_prototxt = library_can_decode(request.spec) or _input_overflows(section["input"]["fix_point"])
@@ -57,7 +56,7 @@ def write_files(folder: Path, request: Request) -> Contents:
         licence=LICENCE,
         dpu=section,
     )
-    return Contents(GRAPH, backend="vart", readme=readme, compiler="vitis", manifest={"dpu": section})
+    return Contents(QUANTIZED_GRAPH, backend="vart", readme=readme, compiler="vitis", manifest={"dpu": section})
 
 
 def _describe(fixed: FixedModel, dpu: Dpu) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from google.protobuf import text_format
 
+from edgekiln.devices.vitis.fix_writer import ACTIVATION_SUFFIX
 from edgekiln.runtime.decode import NMS_THRESHOLD, SCORE_THRESHOLD
 from edgekiln.runtime.protos import declare
 from edgekiln.runtime.spec import Spec
@@ -40,7 +41,7 @@ def layer_names(outputs: Sequence[str]) -> list[str]:
 
     The compiler may add to a name, or drop the `/aquant` of its FixNeuron, so that is left off where it can be.
     """
-    stems = [name.removesuffix("/aquant") for name in outputs]
+    stems = [name.removesuffix(ACTIVATION_SUFFIX) for name in outputs]
     names = [stem if sum(stem in other for other in outputs) == 1 else f"{stem}/" for stem in stems]
     match_outputs(names, outputs, "The quantized graph")
     return names

@@ -2,9 +2,10 @@
 
 from edgekiln.runtime.compile_vitis import COMPILER, IMAGE, LICENCE
 
-__all__ = ["COMPILER", "IMAGES", "QUANTIZER", "how_to_get"]
+__all__ = ["COMPILER", "IMAGES", "QUANTIZED_GRAPH", "QUANTIZER", "how_to_get"]
 
 QUANTIZER = "vai_q_tensorflow"
+QUANTIZED_GRAPH = "quantize_eval_model.pb"  # what the quantizer writes, and the compiler reads
 
 # Images that have both tools, in the order in which they are looked for.
 IMAGES = (

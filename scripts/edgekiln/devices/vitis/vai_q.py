@@ -9,7 +9,7 @@ import numpy as np
 
 from edgekiln.devices.templates import render
 from edgekiln.devices.vitis.fix_reader import read_fixed
-from edgekiln.devices.vitis.toolchain import QUANTIZER, how_to_get
+from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH, QUANTIZER, how_to_get
 from edgekiln.errors import KilnError, last_lines
 from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
@@ -31,7 +31,7 @@ def quantize_with_vai_q(
     _refuse_other_activations(model)
     if not len(pixels):
         raise KilnError(f"{QUANTIZER} was given no pictures to calibrate with. Check the target's `calibration:`.")
-    quantized = scratch / _RESULTS / "quantize_eval_model.pb"
+    quantized = scratch / _RESULTS / QUANTIZED_GRAPH
     quantized.unlink(missing_ok=True)
     result = toolchain.run(scratch, _write_job(model, pixels, scratch), timeout=timeout)
     if result.returncode == 127:
