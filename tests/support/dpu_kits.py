@@ -7,7 +7,6 @@ import sys
 
 import cv2
 
-from edgekiln.darknet.read import read_model
 from edgekiln.devices.assemble import write_kit
 from edgekiln.devices.contents import Request
 from edgekiln.devices.vitis.dpu import Dpu
@@ -18,7 +17,7 @@ from edgekiln.devices.vitis.prepare import prepare as prepare_model
 from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.quantize.fixed import quantize_fixed
 from edgekiln.runtime.pictures import prepare
-from tests.support import needs, vitis
+from tests.support import kits, vitis
 
 
 def for_dpu(model):
@@ -30,7 +29,7 @@ def quantized(model, pictures):
 
 
 def demo_model():
-    return for_dpu(read_model(*(needs.ROOT / "demo" / f"shapes.{suffix}" for suffix in ("cfg", "weights", "names"))))
+    return for_dpu(kits.demo_model())
 
 
 def demo_pictures(count):
