@@ -202,3 +202,9 @@ def test_a_list_finds_labels_in_a_parallel_tree_and_its_names_tell_of_no_user(tm
     dataset = select(tmp_path, listed, listed)
     assert names(dataset) == ["JPEGImages/a.png", "val/b.png"]
     assert dataset.truths("xy") == [[Truth(0, (10, 5, 20, 10))], [Truth(1, (10, 5, 20, 10))]]
+
+
+def test_a_project_folder_gives_the_users_pictures_and_not_the_builds(tmp_path):
+    for name in ("a.png", "dig/artifacts/b.png", "artifacts/pc/bundle/known.png", ".edgekiln/check_file/picture.png"):
+        picture(tmp_path / name)
+    assert names(select(tmp_path, tmp_path)) == ["a.png", "dig/artifacts/b.png"]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from edgekiln.config.layout import ARTIFACTS, WORK
 from edgekiln.errors import KilnError
 from edgekiln.text import read_text
 
@@ -32,7 +33,7 @@ def _read(path: Path) -> bytes:
 
 
 class Folder:
-    """All files in a folder and below it."""
+    """All files in a folder and below it, but for what builds have put there."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,7 +42,9 @@ class Folder:
         names, seen = [], set()
         for folder, subfolders, files in os.walk(self.path, followlinks=True):
             real = os.path.realpath(folder)
-            subfolders[:] = [] if real in seen else sorted(name for name in subfolders if not is_hidden(name))
+            outputs = ARTIFACTS if WORK in subfolders else None
+            wanted = (name for name in subfolders if not is_hidden(name) and name != outputs)
+            subfolders[:] = [] if real in seen else sorted(wanted)
             if real not in seen:
                 names += [Path(folder, name).relative_to(self.path).as_posix() for name in files]
             seen.add(real)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import PurePosixPath
 
 from edgekiln.errors import KilnError
@@ -37,6 +38,7 @@ class Pairing:
         return not owners or _parts(picture) in map(_parts, owners)
 
 
+@cache
 def _parts(name: str) -> tuple[str, ...]:
     """macOS may store an accent apart from its letter."""
     return PurePosixPath(unicodedata.normalize("NFC", printable(name))).parts or ("",)

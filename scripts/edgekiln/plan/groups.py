@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.layout import ARTIFACTS
 from edgekiln.errors import KilnError
-from edgekiln.plan.jobs import ARTIFACTS
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
 from edgekiln.report.index import render_index

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from edgekiln.config.layout import ARTIFACTS, WORK
 from edgekiln.store.digest import sha256_json
-
-WORK = ".edgekiln"  # steps' own folders and their logs; safe to delete
-ARTIFACTS = "artifacts"
 
 
 class Made(NamedTuple):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from edgekiln.plan.jobs import WORK, Job
+from edgekiln.config.layout import WORK
+from edgekiln.plan.jobs import Job
 from edgekiln.store.pins import pinned
 from edgekiln.store.records import RECORD, read_json
 

@@ -13,10 +13,10 @@ from edgekiln.cli.bundles import Bundle
 from edgekiln.cli.manifests import Manifest, Record, load_manifest, stage_name, stages
 from edgekiln.config import machine
 from edgekiln.config.devices import DEVICES
+from edgekiln.config.layout import ARTIFACTS, WORK
 from edgekiln.config.schema import KIT_SUFFIX
 from edgekiln.errors import KilnError
 from edgekiln.plan.checks import find_obstacle
-from edgekiln.plan.jobs import ARTIFACTS, WORK
 from edgekiln.plan.project import CONFIG_FILE, Project, workflow_root
 from edgekiln.runtime.manifest import MANIFEST, write_manifest
 from edgekiln.store.records import RECORD, read_json

@@ -1,0 +1,4 @@
+"""The folders that a build makes in a project."""
+
+WORK = ".edgekiln"  # steps' own folders and their logs; safe to delete
+ARTIFACTS = "artifacts"
