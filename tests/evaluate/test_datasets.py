@@ -208,3 +208,21 @@ def test_a_project_folder_gives_the_users_pictures_and_not_the_builds(tmp_path):
     for name in ("a.png", "dig/artifacts/b.png", "artifacts/pc/bundle/known.png", ".edgekiln/check_file/picture.png"):
         picture(tmp_path / name)
     assert names(select(tmp_path, tmp_path)) == ["a.png", "dig/artifacts/b.png"]
+
+
+def test_roboflows_parent_category_is_no_class_and_numbers_may_be_text(tmp_path):
+    picture(tmp_path / "photos/a.png")
+    categories = [(0, "pets", "none"), ("10", "dog", "pets"), ("2", "cat", "pets")]
+    data = {
+        "images": [{"id": "7", "file_name": "a.png", "width": "40", "height": 20.0}],
+        "categories": [dict(zip(("id", "name", "supercategory"), each, strict=True)) for each in categories],
+        "annotations": [{"image_id": 7, "category_id": 10, "bbox": ["1", 2, 3, 4], "iscrowd": "0"}],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(data))
+    dataset = select(tmp_path, tmp_path / "photos", tmp_path / "labels.json")
+    assert dataset.truths(["class 0", "class 1"]) == [[Truth(1, (1, 2, 3, 4), crowd=False)]]
+
+    data["images"].append({"id": 8, "file_name": "a.png"})
+    (tmp_path / "labels.json").write_text(json.dumps(data))
+    with pytest.raises(KilnError, match=r"lists a\.png twice"):
+        select(tmp_path, tmp_path / "photos", tmp_path / "labels.json")

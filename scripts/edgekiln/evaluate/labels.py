@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from edgekiln.errors import KilnError
 from edgekiln.evaluate.files import Files, is_hidden
@@ -40,47 +40,78 @@ class Labels(Protocol):
         """The objects in a picture of this width and height, or None if the labels do not know the picture."""
 
 
+class _Picture(NamedTuple):
+    id: object
+    size: tuple[int, int]  # zeros if it is not stated
+
+
 class CocoLabels:
     def __init__(self, path: Path, name: str, pictures: Sequence[str] = ()) -> None:
         """`pictures` are all the names in the set, so that none gets the labels of its namesake."""
         self.name = name
         try:
             data = json.loads(read_text(path, name=name, max_bytes=MAX_JSON_BYTES))
-            categories = sorted(data["categories"], key=lambda category: category["id"])
-            self.categories = [str(category["name"]) for category in categories]
-            class_ids = {category["id"]: index for index, category in enumerate(categories)}
-            self._pictures = {str(each["file_name"]).replace("\\", "/"): each for each in data["images"]}
-            self._truths: dict[object, list[Truth]] = defaultdict(list)
-            for each in data["annotations"]:
-                left, top, width, height = map(float, each["bbox"])
-                if each["category_id"] not in class_ids:
-                    raise KilnError(
-                        f"{name}: an annotation has category_id {each['category_id']}, which is not listed."
-                    )
-                truth = Truth(class_ids[each["category_id"]], (left, top, width, height), bool(each.get("iscrowd")))
-                self._truths[each["image_id"]].append(truth)
-            self._ids = {name: each["id"] for name, each in self._pictures.items()}
+            self._read(data)
         except json.JSONDecodeError as error:
             raise KilnError(f"{name}, line {error.lineno}: this is not JSON ({error.msg}). Is it cut off?") from None
-        except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
             raise KilnError(
                 f"{name} is not in COCO's format ({type(error).__name__}: {error}). It needs `images`, `categories`, "
                 "and `annotations` with a `bbox` each."
             ) from None
         self._pairing = Pairing(self._pictures, pictures)
 
+    def _read(self, data: Any) -> None:
+        """Some tools write numbers as text, in one list and not in another."""
+        categories = _real_categories(data)
+        self.categories = [str(category["name"]) for category in categories]
+        class_ids = {_id(category["id"]): index for index, category in enumerate(categories)}
+        self._pictures: dict[str, _Picture] = {}
+        for each in data["images"]:
+            file = str(each["file_name"]).replace("\\", "/")
+            if file in self._pictures and self._pictures[file].id != _id(each["id"]):
+                raise KilnError(f"{self.name} lists {file} twice, under two ids. Give the pictures distinct names.")
+            size = int(float(each.get("width") or 0)), int(float(each.get("height") or 0))
+            self._pictures[file] = _Picture(_id(each["id"]), size)
+        self._truths: dict[object, list[Truth]] = defaultdict(list)
+        for each in data["annotations"]:
+            left, top, width, height = map(float, each["bbox"])
+            if not math.isfinite(left + top + width + height):
+                raise KilnError(f"{self.name}: an annotation has the bbox {each['bbox']}. Correct it or remove it.")
+            if (class_id := class_ids.get(_id(each["category_id"]))) is None:
+                raise KilnError(
+                    f"{self.name}: an annotation has category_id {each['category_id']}, which is not listed."
+                )
+            truth = Truth(class_id, (left, top, width, height), bool(float(each.get("iscrowd") or 0)))
+            self._truths[_id(each["image_id"])].append(truth)
+
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
         key = self._pairing.find(name)
         if key is None:
             return None
-        stated = self._pictures[key].get("width"), self._pictures[key].get("height")
+        stated = self._pictures[key].size
         if all(stated) and stated != size:
             cause = "EXIF rotation" if stated == size[::-1] else "a resize"
             raise KilnError(
                 f"{self.name} says that {name} is {stated[0]}x{stated[1]}, but it is {size[0]}x{size[1]}. "
                 f"The boxes were probably drawn before {cause}. Export the pictures and the labels together."
             )
-        return self._truths[self._ids[key]]
+        return self._truths[self._pictures[key].id]
+
+
+def _id(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+def _real_categories(data: Any) -> list[Any]:
+    """In the order of their ids. Roboflow puts the project's name first, as the parent of all the classes."""
+    categories = sorted(data["categories"], key=lambda category: _id(category["id"]))
+    if len(categories) < 2:
+        return categories
+    first, *rest = categories
+    is_parent = all(each.get("supercategory") == first["name"] for each in rest)
+    is_used = any(_id(each["category_id"]) == _id(first["id"]) for each in data["annotations"])
+    return rest if is_parent and not is_used else categories
 
 
 class DarknetLabels:
