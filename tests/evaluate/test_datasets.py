@@ -121,6 +121,8 @@ def test_classes_match_by_order_only_when_no_name_says_otherwise():
         (lambda folder: (folder / "a.png").rename(folder / "a.mp4"), "has only .mp4, .txt files, and no pictures"),
         (lambda folder: (folder / "a.txt").write_text("0 10 5 20 10"), "a.txt, line 1: found '0 10 5 20 10'"),
         (lambda folder: (folder / "a.txt").write_text("0 0,5 0,5 0,2 0,2"), "such as '2 0.5 0.4 0.2 0.1'"),
+        (lambda folder: (folder / "a.txt").write_text("0 0.5 0.5 -0.2 0.2"), "a.txt, line 1: found"),
+        (lambda folder: (folder / "a.txt").rename(folder / "a.json"), "photos has no .txt files"),
         (lambda folder: (folder / "a.txt").rename(folder / "b.txt"), "The labels name none of the pictures"),
     ],
 )

@@ -121,6 +121,11 @@ class DarknetLabels:
         self.categories: list[str] = []
         self._files, self.name = files, name
         texts = [each for each in files.names() if each.lower().endswith(".txt") and not is_hidden(each)]
+        if not texts:
+            raise KilnError(
+                f"{name} has no .txt files. `labels` takes Darknet's, one for each picture, or a COCO JSON file: "
+                "name that file itself, with `member:` if it is in an archive."
+            )
         self._names = {each[:-4]: each for each in texts}
         self._pairing = Pairing(self._names, (os.path.splitext(each)[0] for each in pictures))
 
@@ -140,7 +145,8 @@ def _read_line(line: str, size: tuple[int, int], place: str) -> Truth:
         class_id, x, y, width, height = map(float, line.split())
     except ValueError:
         class_id = x = y = width = height = math.nan
-    if not (class_id >= 0 and class_id.is_integer() and all(-0.5 <= each <= 1.5 for each in (x, y, width, height))):
+    are_fractions = all(-0.5 <= each <= 1.5 for each in (x, y, width, height)) and min(width, height) >= 0
+    if not (class_id >= 0 and class_id.is_integer() and are_fractions):
         raise KilnError(
             f"{place}: found {line.strip()[:80]!r}, and expected a class id, then the centre's x and y, the width and "
             "the height as fractions of the picture, such as '2 0.5 0.4 0.2 0.1'."
