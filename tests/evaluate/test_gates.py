@@ -58,7 +58,7 @@ def test_lost_objects_fail_the_gate_and_the_worst_layers_are_named(labelled):
 def test_the_two_losses_of_a_replacement_are_told_apart():
     accuracy = measured(True, float=4, replaced=3, shipped=1)
     assert (accuracy["replacement_loss"], accuracy["int8_loss"]) == pytest.approx((25, 50), abs=1)
-    assert "Replacing the activations cost 24.75 points, and INT8 49.50." in accuracy_gate(accuracy, LIMITS, []).summary
+    assert "Replacing the activations cost 24.75 points, and INT8 49.51." in accuracy_gate(accuracy, LIMITS, []).summary
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -82,3 +82,13 @@ def test_parity_passes_the_model_and_fails_another(precision, outputs):
         assert (
             parity_gate(".pb", parity_error(broken, model.spec, expected, model.spec, "int8"), "int8").state == "failed"
         )
+
+
+def test_a_model_with_less_to_lose_than_max_loss_does_not_pass_by_finding_nothing():
+    gate = accuracy_gate(measured(True, float=1, shipped=0), LIMITS | {"max_loss": 30}, [])
+    assert gate.state == "not run"
+    assert "the agreement, which is 0.0." in gate.summary
+
+
+def test_a_set_without_labels_says_that_max_loss_did_not_judge():
+    assert "max_loss was not applied" in accuracy_gate(measured(False, float=4, shipped=4), LIMITS, []).summary

@@ -46,9 +46,8 @@ def accuracy_gate(
     pictures = f"{accuracy['pictures']} pictures"
     if accuracy["labelled"]:
         before, after, loss = accuracy["float"], accuracy["shipped"], accuracy["loss"]
-        if before["ap50"] < _USELESS_AP50:
-            text = f"The float model itself has an AP50 of {before['ap50']:.2f}. Do the labels belong to this model?"
-            return Gate("accuracy", "not run", text)
+        if before["ap50"] < _USELESS_AP50 or before["ap50"] <= limits["max_loss"]:
+            return Gate("accuracy", "not run", _nothing_to_lose(accuracy, limits["max_loss"]))
         passed = loss <= limits["max_loss"]
         summary = (
             f"AP50 {after['ap50']:.2f} against {before['ap50']:.2f} in float (AP50:95 {after['ap']:.2f} against "
@@ -61,10 +60,18 @@ def accuracy_gate(
         passed = accuracy["agreement"] >= limits["min_agreement"]
         summary = (
             f"Agreement with the float model is {accuracy['agreement']:.1f} on {pictures} without labels, and "
-            f"min_agreement is {limits['min_agreement']:g}."
+            f"min_agreement is {limits['min_agreement']:g}. max_loss was not applied: it needs `labels`."
         )
     summary += _split_loss(accuracy)
     return Gate("accuracy", "passed", summary) if passed else Gate("accuracy", "failed", summary + _advice(layers))
+
+
+def _nothing_to_lose(accuracy: Mapping[str, Any], max_loss: float) -> str:
+    agreement = accuracy["agreement"]
+    return (
+        f"The float model itself has an AP50 of {accuracy['float']['ap50']:.2f}, too little for a max_loss of "
+        f"{max_loss:g} to judge by. Do the labels belong to this model?"
+    ) + ("" if agreement is None else f" Without them, the gate would judge the agreement, which is {agreement:.1f}.")
 
 
 def _split_loss(accuracy: Mapping[str, Any]) -> str:
