@@ -54,7 +54,7 @@ def test_what_the_build_accepts_fits(text, tmp_path):
         "models: {m: {cfg: a, weights: {link: b}}}",
         "models: {m: {cfg: a, weights: b, size: [416]}}",
         "targets: {t: {model: m, device: kv26}}",
-        "targets: {t: {model: m, device: onnx, evaluation: true}}",
+        "targets: {t: {model: m, device: onnx, evaluation: 3}}",
         "toolchains: {t: {run: lxc}}",
     ],
 )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from edgekiln.config.targets import Evaluation
 from edgekiln.errors import KilnError
 from edgekiln.plan.project import Project
 from tests.support.needs import ROOT
@@ -131,3 +132,9 @@ def test_the_stock_config_pins_all_it_can_and_keeps_its_two_sets_apart():
     for target in project.config.targets.values():
         assert not target.calibration or target.evaluation.skip >= target.calibration.images
     assert project.config.targets["kv260_yolov4"].evaluation.max_loss == 8
+
+
+@pytest.mark.parametrize(("word", "is_on"), [("true", True), ("Yes", True), ("false", False), ("off", False)])
+def test_the_gate_is_turned_on_as_it_is_turned_off(tmp_path, word, is_on):
+    evaluation = load(tmp_path, f"{GOOD}    evaluation: {word}").config.targets["board"].evaluation
+    assert evaluation == (Evaluation() if is_on else None)

@@ -106,6 +106,11 @@ def off_as(replacement: Any) -> Callable[[Any], Any]:
     return lambda value: replacement if str(value).lower() in ("false", "no", "off") else value
 
 
+def on_as_defaults(value: Any) -> Any:
+    """Read every spelling of `true` as a section with no keys."""
+    return {} if str(value).lower() in ("true", "yes", "on") else value
+
+
 LocalPath = Annotated[str, BeforeValidator(_existing_path)]
 # Names become folders, Snakemake rules and words in commands.
 Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", "a name of ASCII letters, digits, '_', '-' and '.'")]

@@ -19,7 +19,7 @@ from edgekiln.config.schema import Config
 MARKER = "<!-- The rest of this page is made by: python -m edgekiln.config.reference docs/config.md -->\n"
 
 _NULL = {"type": "null"}
-_WORDS = {"string": "text", "integer": "whole number", "number": "number"}
+_WORDS = {"boolean": "`true` or `false`", "string": "text", "integer": "whole number", "number": "number"}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
 
 

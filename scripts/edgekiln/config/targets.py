@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from edgekiln.config.devices import DEVICES
-from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as
+from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as, on_as_defaults
 
 _DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish")
 _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
@@ -75,7 +75,9 @@ class Target(Section):
     calibration: Calibration | None = Field(None, validate_default=True)
     """Needed for int8."""
     evaluation: Annotated[
-        Evaluation | None, BeforeValidator(off_as(None), json_schema_input_type=Evaluation | Literal[False])
+        Evaluation | None,
+        BeforeValidator(on_as_defaults),
+        BeforeValidator(off_as(None), json_schema_input_type=Evaluation | bool),
     ] = Evaluation()
     """The accuracy gate; `false` turns it off. It needs pictures, so a float target has it only with a `dataset`."""
     toolchain: Annotated[str, name_in("toolchains", "toolchain")] | None = None
