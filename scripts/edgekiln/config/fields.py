@@ -57,6 +57,8 @@ def _existing_path(value: Any, info: ValidationInfo) -> Any:
         return value
     if not value.strip() or "\0" in value:
         raise ValueError("the path is empty, or holds a zero byte.")
+    if "://" in value:
+        raise ValueError("found an address, and expected the path of a file. A source takes an address under `url`.")
     path = absolute(value)
     if isinstance(value, Written) and info.context and not os.path.exists(path):
         info.context.missing.append((value.key, not_found(path)))

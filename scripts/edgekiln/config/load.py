@@ -1,5 +1,6 @@
 """Checks a document against the schema, and reports all its mistakes at once."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any, get_args
 
@@ -30,12 +31,19 @@ def load_config(document: Document, reserved: Collection[str] = ()) -> Config:
         mistakes += _explain_all(error.errors())
     # A missing file alone stops only the targets that need it, but it is worth telling along with the rest.
     mistakes += context.missing
-    lines = [f"  {dotted(key)}{_in_brackets(document.place(key))}: {text}" for key, text in mistakes]
+    lines = [
+        f"  {dotted(key)}{_in_brackets(document.place(key))}: {_without_addresses(text)}" for key, text in mistakes
+    ]
     raise KilnError("\n".join([f"The config has {len(lines)} mistake{'s' * (len(lines) > 1)}:", *lines]))
 
 
 def dotted(key: KeyPath) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+
+
+def _without_addresses(text: str) -> str:
+    """A URL in the wrong place is not echoed, since it may hold a password or a token."""
+    return re.sub(r"(?<=://)[^\s,/][^\s'\"]*", "...", text)
 
 
 def _in_brackets(place: str | None) -> str:
@@ -87,7 +95,7 @@ def _explain(error: ErrorDetails) -> str:
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"found {found!r}, and expected {context['expected']}.{did_you_mean(str(found), choices)}"
     expected = "keys with values" if kind in ("model_type", "dict_type") else None
-    shown = "nothing" if found is None else repr(found)[:80]
+    shown = "nothing" if found is None else _without_addresses(repr(found))[:80]
     return f"found {shown}, and expected {expected}." if expected else f"found {shown}. {error['msg']}."
 
 
