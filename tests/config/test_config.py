@@ -99,6 +99,7 @@ groups:
         (("dataset: street", "dataset: 'https://user:secret@host/a.zip'"), "there is no data set 'https://...'"),
         (("targets:", "groups: {board_kit: [board]}\ntargets:"), "already the name of another target's kit"),
         (("targets:", "toolchains: {nano: {run: ssh}}\ntargets:"), "`run: ssh` needs `host`"),
+        (("targets:", "groups: {weekly: board}\npublish: out\ntargets:"), "there is no group 'nightly'"),
         (("targets:", "loop: &a [*a]\ntargets:"), "Does an alias loop?"),
         ((GOOD, "- a list"), "must hold keys such as `models:`"),
         ((GOOD, "targets: [a]"), "expected keys with values"),

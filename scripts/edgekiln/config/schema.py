@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from edgekiln.config.fields import Name, Section, absolute, listed, name_in
 from edgekiln.config.inputs import DatasetConfig, ModelConfig, ToolchainConfig
@@ -22,7 +22,9 @@ class Publish(Section):
 
     to: Annotated[str, BeforeValidator(_folder_or_url)]
     """A folder, or any fsspec URL such as s3://bucket/edge."""
-    groups: Annotated[list[Annotated[str, name_in("groups", "group")]], BeforeValidator(listed)] = ["nightly"]
+    groups: Annotated[list[Annotated[str, name_in("groups", "group")]], BeforeValidator(listed)] = Field(
+        ["nightly"], validate_default=True
+    )
     """Building one of these groups publishes it."""
 
 
