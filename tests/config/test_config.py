@@ -143,3 +143,8 @@ def test_the_stock_config_pins_all_it_can_and_keeps_its_two_sets_apart():
 def test_the_gate_is_turned_on_as_it_is_turned_off(tmp_path, word, is_on):
     evaluation = load(tmp_path, f"{GOOD}    evaluation: {word}").config.targets["board"].evaluation
     assert evaluation == (Evaluation() if is_on else None)
+
+
+def test_only_the_names_of_rules_are_reserved(tmp_path):
+    assert "runner" in load(tmp_path, GOOD.replace("board:", "runner:")).names
+    assert "one of the workflow's rules" in mistakes(tmp_path, GOOD.replace("board:", "pack_kit:"))

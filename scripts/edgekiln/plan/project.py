@@ -1,5 +1,6 @@
 """A project: its config, with the demo beside it, and the jobs behind each name."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -84,5 +85,5 @@ class Project:
         return Job("draw_detections", DEMO, inputs, is_artifact=True).file("detections.jpg")
 
     def _rule_names(self) -> Collection[str]:
-        steps = (file.stem for file in (Path(__file__).parents[1] / "steps").glob("*.py"))
-        return {HELP, "assemble_bundle", "pack_kit", "pack_bundle", *steps}
+        rules = "".join(file.read_text(encoding="utf-8") for file in self.root.glob("rules/*.smk"))
+        return {HELP, *re.findall(r"^rule (\w+):", rules, re.MULTILINE)}
