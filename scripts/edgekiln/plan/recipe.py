@@ -4,6 +4,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from edgekiln import __version__
 from edgekiln.config.inputs import Source
@@ -31,7 +32,9 @@ def _public(section: Any) -> dict[str, Any]:
 
 
 def _public_source(source: Source) -> dict[str, Any]:
-    origin = {"path": Path(source.path).name} if source.path else {"urls": list(map(public_url, source.addresses))}
+    """A file:// address is a path like any other."""
+    urls = [public_url(url) for url in source.addresses if not url.startswith("file:")]
+    origin = {"urls": urls} if urls else {"path": Path(source.path or unquote(public_url(source.addresses[0]))).name}
     return origin | source.model_dump(include={"sha256", "md5", "member", "name"}, exclude_none=True)
 
 
