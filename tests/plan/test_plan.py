@@ -1,7 +1,14 @@
 """What the plan hands to Snakemake and to the manifest."""
 
+import json
+import os
+from types import SimpleNamespace
+
+import pytest
+
 from edgekiln.plan.project import Project
 from edgekiln.plan.recipe import resolved_config
+from edgekiln.plan.wiring import Wiring
 
 
 def config(**sources):
@@ -14,3 +21,28 @@ def test_a_file_address_reaches_the_manifest_as_a_name_alone():
     for given, expected in ((urls[:1], {"path": "best 1.weights"}), (urls, {"urls": urls[1:]})):
         project = Project([], config(weights={"urls": given}))
         assert resolved_config(project.config, "pc", {})["models"]["m"]["weights"] == expected
+
+
+@pytest.fixture
+def parameters(monkeypatch):
+    """Gives each job's parameter, for a project in this folder."""
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+
+    def parameters(folder, values):
+        folder.mkdir()
+        (folder / "config.yaml").write_text(json.dumps(values))
+        monkeypatch.chdir(folder)
+        workflow = SimpleNamespace(
+            modifier=SimpleNamespace(is_main_snakefile=lambda: False),
+            deployment_settings=SimpleNamespace(deployment_method=[SimpleNamespace(name="CONDA")]),
+        )
+        wiring = Wiring(workflow, {})
+        jobs = wiring.project.goals["pc"].archive.job.chain
+        return {(job.step, job.name): wiring.job(job.step)(SimpleNamespace(job=job.name)) for job in jobs}
+
+    return parameters
+
+
+def test_a_moved_project_has_the_same_jobs(tmp_path, parameters):
+    values = config(weights="https://example.org/m.weights", names={"path": "all.zip", "member": "m.names"})
+    assert parameters(tmp_path / "here", values) == parameters(tmp_path / "there", values)

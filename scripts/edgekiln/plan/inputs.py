@@ -15,7 +15,7 @@ def source_file(source: Source | None, key: str, lock_file: str) -> Input | None
         return None
     if source.path and source.is_plain_path:
         return Given(source.path, key)
-    fields = source.model_dump(include={"path", "sha256", "md5", "member", "name"}) | {"urls": source.addresses}
+    fields = source.model_dump(include={"sha256", "md5", "member", "name"}) | {"urls": source.addresses}
     inputs: dict[str, Any] = {"file": Given(source.path, key)} if source.path else {}
     local = {"source": fields, "lock_file": lock_file, "key": key}
     return Job("fetch_source", key.partition(".")[2], inputs, local=local, environment="base").file("file")

@@ -46,7 +46,8 @@ class Job:
         """The rule's wildcard. Jobs that would do the same work get the same name, and so run once."""
         if self.is_artifact:
             return self.subject
-        inputs = [(name, each.path) for name, each in self.named_inputs()]
+        # A user's file counts by its key, so that a project keeps its jobs when it is moved.
+        inputs = [(name, each.key if isinstance(each, Given) else each.path) for name, each in self.named_inputs()]
         return f"{self.subject}-{sha256_json([inputs, self.settings, self.local])[:10]}"
 
     @property

@@ -1,5 +1,6 @@
 """A project: its config, with the demo beside it, and the jobs behind each name."""
 
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
@@ -44,7 +45,8 @@ class Project:
             self.target_of |= dict.fromkeys(names, name)
             try:
                 self.goals |= {
-                    goal.name: goal for goal in plan_target(self.config, name, str(self.lock_file), self.root)
+                    goal.name: goal
+                    for goal in plan_target(self.config, name, os.path.relpath(self.lock_file), self.root)
                 }
             except KilnError as error:
                 self.faults |= dict.fromkeys(names, f"targets.{name}: {error}")

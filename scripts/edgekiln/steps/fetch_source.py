@@ -9,8 +9,9 @@ from edgekiln.store.sources import Source, fetch
 
 
 def fetch_source(step: Step, file: Path | None = None) -> None:
-    source = Source(**step.local["source"] | {"urls": tuple(step.local["source"]["urls"])})
-    lock_file = Path(step.local["lock_file"])
+    origin = {"path": str(file.absolute()) if file else None, "urls": tuple(step.local["source"]["urls"])}
+    source = Source(**step.local["source"] | origin)
+    lock_file = Path(step.local["lock_file"]).absolute()
     fetch(
         source,
         step.out / "file",
