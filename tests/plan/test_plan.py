@@ -46,3 +46,12 @@ def parameters(monkeypatch):
 def test_a_moved_project_has_the_same_jobs(tmp_path, parameters):
     values = config(weights="https://example.org/m.weights", names={"path": "all.zip", "member": "m.names"})
     assert parameters(tmp_path / "here", values) == parameters(tmp_path / "there", values)
+
+
+def test_a_password_is_on_no_command_line_and_a_new_address_is_a_new_job(tmp_path, parameters):
+    url = "https://user:hunter2@example.org/m.weights?token=hunter3"
+    found = parameters(tmp_path / "a", config(weights=url))
+    assert "hunter" not in str(found)
+    download = next(job for job in found if job[0] == "fetch_source")
+    assert json.loads(os.environ[json.loads(found[download])["local"]["urls_in"]]) == [url]
+    assert download not in parameters(tmp_path / "b", config(weights=url.replace("org", "com")))

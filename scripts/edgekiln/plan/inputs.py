@@ -6,6 +6,7 @@ from edgekiln.config.inputs import Source
 from edgekiln.config.schema import Config
 from edgekiln.config.targets import Target
 from edgekiln.plan.jobs import Given, Input, Job
+from edgekiln.store.digest import sha256_json
 
 CALIBRATION_PICTURES = 100
 
@@ -15,10 +16,11 @@ def source_file(source: Source | None, key: str, lock_file: str) -> Input | None
         return None
     if source.path and source.is_plain_path:
         return Given(source.path, key)
-    fields = source.model_dump(include={"sha256", "md5", "member", "name"}) | {"urls": source.addresses}
+    fields = source.model_dump(include={"sha256", "md5", "member", "name"})
     inputs: dict[str, Any] = {"file": Given(source.path, key)} if source.path else {}
-    local = {"source": fields, "lock_file": lock_file, "key": key}
-    return Job("fetch_source", key.partition(".")[2], inputs, local=local, environment="base").file("file")
+    urls = tuple(source.addresses)
+    local = {"source": fields, "lock_file": lock_file, "key": key, "urls_in": f"EDGEKILN_URLS_{sha256_json(urls)[:10]}"}
+    return Job("fetch_source", key.partition(".")[2], inputs, local=local, urls=urls, environment="base").file("file")
 
 
 def read_job(config: Config, name: str, lock_file: str) -> Job:

@@ -37,6 +37,7 @@ class Job:
     inputs: dict[str, Input | list[Input] | None] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)  # these decide the result, so the cache key covers them
     local: dict[str, Any] = field(default_factory=dict)  # these only say how to get there, or how to word a message
+    urls: tuple[str, ...] = ()  # they may hold credentials, so they reach the step in its environment
     environment: str = "onnx"
     family: str | None = None  # the package under devices/ that the step loads by name
     is_artifact: bool = False  # whether it writes to artifacts/<subject>

@@ -32,6 +32,6 @@ def forget_stale_downloads(jobs: Iterable[Job], lock_file: Path) -> None:
     for job in jobs:
         record = Path(job.folder, RECORD)
         is_download = job.step == "fetch_source" and record.exists()
-        if is_download and read_json(record)["facts"]["pin"] != pinned(lock_file, job.local["source"]["urls"]):
+        if is_download and read_json(record)["facts"]["pin"] != pinned(lock_file, job.urls):
             record.unlink()
             Path(job.file("file").path).unlink(missing_ok=True)

@@ -103,6 +103,8 @@ class Wiring:
         return given
 
     def _describe(self, job: Job) -> str:
+        if job.urls:  # Snakemake prints and logs parameters, and any user of the machine can read a command line
+            os.environ[job.local["urls_in"]] = json.dumps(job.urls)
         modules = [
             f"steps.{MODULE_OF_STEP.get(job.step, job.step)}",
             *([f"devices.{job.family}.kit"] if job.family else []),

@@ -1,5 +1,7 @@
 """Downloads a source, or takes it out of an archive, and checks it. The store keeps downloads by itself."""
 
+import json
+import os
 from pathlib import Path
 
 from edgekiln.config import machine
@@ -9,7 +11,7 @@ from edgekiln.store.sources import Source, fetch
 
 
 def fetch_source(step: Step, file: Path | None = None) -> None:
-    origin = {"path": str(file.absolute()) if file else None, "urls": tuple(step.local["source"]["urls"])}
+    origin = {"path": str(file.absolute())} if file else {"urls": tuple(json.loads(os.environ[step.local["urls_in"]]))}
     source = Source(**step.local["source"] | origin)
     lock_file = Path(step.local["lock_file"]).absolute()
     fetch(
