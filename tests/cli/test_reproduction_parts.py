@@ -54,12 +54,6 @@ def test_a_file_comes_from_its_url_and_then_from_the_cache(tmp_path, member):
     assert finder(tmp_path).source(DIGEST, recorded).read_bytes() == CONTENT
 
 
-def test_a_manifest_cannot_name_a_file_of_this_machine(tmp_path):
-    (tmp_path / "private").write_bytes(CONTENT)
-    with pytest.raises(KilnError, match="was not found"):
-        finder(tmp_path).source(DIGEST, {"urls": [(tmp_path / "private").as_uri()]})
-
-
 def test_pictures_and_labels_come_out_of_their_archive(tmp_path):
     write_scenes(tmp_path / "scenes", 3, seed=1)
     archive = tmp_path / "given/renamed.zip"

@@ -128,10 +128,13 @@ def test_what_is_no_bundle_is_named(bundle, tmp_path):
     assert "does not exist" in edgekiln("verify", tmp_path / "none").err
 
 
-@pytest.mark.parametrize("url", ["ftp://example.org/best.weights", "file:///models/best.weights"])
-def test_a_bundle_may_come_from_any_url_that_a_config_takes(bundle, url):
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [("ftp://example.org/best.weights", set()), ("file:///models/best.weights", {("unreadable", "manifest.json")})],
+)
+def test_a_source_may_be_on_an_ftp_server_but_not_on_this_machine(bundle, url, expected):
     def edit(manifest):
         (model,) = manifest["provenance"]["config"]["models"].values()
         model["weights"] = {"urls": [url]}
 
-    assert faults(reseal(bundle, edit)) == set()
+    assert faults(reseal(bundle, edit)) == expected

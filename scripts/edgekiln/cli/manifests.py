@@ -29,7 +29,7 @@ _Digest = Annotated[str, matching("[0-9a-f]{64}", "a SHA-256")]
 
 class _Source(BaseModel):
     path: str | None = None
-    urls: list[Annotated[str, Field(pattern="^(https?|ftp|file)://")]] = []
+    urls: list[Annotated[str, Field(pattern="^(https?|ftp)://")]] = []  # never a file of this machine
     sha256: _Digest | None = None
     md5: str | None = None
     member: str | None = None

@@ -41,9 +41,7 @@ class Finder:
 
     def source(self, digest: str, recorded: Mapping[str, Any]) -> Path:
         """The file of a source in the manifest's config. Raises KilnError, with what was tried."""
-        name, member = source_name(recorded), recorded.get("member")
-        # Anyone may have written the manifest, so it does not get to name a file of this machine.
-        urls = tuple(url for url in recorded.get("urls", ()) if url.startswith(("http://", "https://")))
+        name, member, urls = source_name(recorded), recorded.get("member"), tuple(recorded.get("urls", ()))
         if found := self.nearby(digest, member or name):
             return found
         file = self.scratch / digest / (PurePosixPath(member or name).name.lstrip(".") or "file")
