@@ -100,6 +100,7 @@ groups:
         (("targets:", "groups: {board_kit: [board]}\ntargets:"), "already the name of another target's kit"),
         (("targets:", "toolchains: {nano: {run: ssh}}\ntargets:"), "`run: ssh` needs `host`"),
         (("targets:", "groups: {weekly: board}\npublish: out\ntargets:"), "there is no group 'nightly'"),
+        (("model: m", "model:\xa0m"), "has a no-break space"),
         (("targets:", "loop: &a [*a]\ntargets:"), "Does an alias loop?"),
         ((GOOD, "- a list"), "must hold keys such as `models:`"),
         ((GOOD, "targets: [a]"), "expected keys with values"),

@@ -70,11 +70,11 @@ def read_document(path: Path, name: str) -> Document:
 def _syntax_error(error: yaml.YAMLError, text: str, name: str) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"{name} is not valid YAML: {str(error).splitlines()[0]}. Remove that character."
-    line = [*text.split("\n"), ""][error.problem_mark.line]
+    before, line = ["", *text.split("\n"), ""][error.problem_mark.line :][:2]
     if "\t" in line:
         advice = "The line has a tab, and YAML allows only spaces there."
-    elif "\xa0" in line:
-        advice = "The line has a no-break space, as text from a web page may. Type plain spaces."
+    elif "\xa0" in before + line:
+        advice = "It or the line before has a no-break space, as text from a web page may. Type plain spaces."
     elif "\\" in line and '"' in line:
         advice = "Put a path with backslashes in single quotes."
     else:
