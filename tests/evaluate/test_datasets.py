@@ -139,7 +139,11 @@ def test_a_fault_in_coco_labels_is_named(tmp_path):
     labels = coco_file(tmp_path / "labels.json", width=20, height=40)
     with pytest.raises(KilnError, match="drawn before EXIF rotation"):
         select(tmp_path, tmp_path / "photos", labels)
-    for text, expected in (('{"images": [', "line 1: this is not JSON"), ("[]", "is not in COCO's format")):
+    for text, expected in (
+        ('{"images": [', "line 1: this is not JSON .* is cut off"),
+        ("// mine\n{}", "Found '// mine"),
+        ("[]", "is not in COCO's format"),
+    ):
         labels.write_text(text)
         with pytest.raises(KilnError, match=expected):
             select(tmp_path, tmp_path / "photos", labels)

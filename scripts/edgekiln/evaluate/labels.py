@@ -53,7 +53,9 @@ class CocoLabels:
             data = json.loads(read_text(path, name=name, max_bytes=MAX_JSON_BYTES))
             self._read(data)
         except json.JSONDecodeError as error:
-            raise KilnError(f"{name}, line {error.lineno}: this is not JSON ({error.msg}). Is it cut off?") from None
+            is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+            found = "The file is cut off" if is_cut else f"Found {error.doc[error.pos :][:20]!r}"
+            raise KilnError(f"{name}, line {error.lineno}: this is not JSON ({error.msg}). {found}.") from None
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
             raise KilnError(
                 f"{name} is not in COCO's format ({type(error).__name__}: {error}). It needs `images`, `categories`, "
@@ -109,7 +111,7 @@ def _real_categories(data: Any) -> list[Any]:
     if len(categories) < 2:
         return categories
     first, *rest = categories
-    is_parent = all(each.get("supercategory") == first["name"] for each in rest)
+    is_parent = all(each.get("supercategory") == str(first["name"]) for each in rest)
     is_used = any(_id(each["category_id"]) == _id(first["id"]) for each in data["annotations"])
     return rest if is_parent and not is_used else categories
 
