@@ -8,7 +8,7 @@ import pytest
 
 from edgekiln.plan.project import Project
 from edgekiln.plan.recipe import resolved_config
-from edgekiln.plan.wiring import Wiring
+from edgekiln.plan.wiring import Wiring, _stamp
 
 
 def config(**sources):
@@ -55,3 +55,12 @@ def test_a_password_is_on_no_command_line_and_a_new_address_is_a_new_job(tmp_pat
     download = next(job for job in found if job[0] == "fetch_source")
     assert json.loads(os.environ[json.loads(found[download])["local"]["urls_in"]]) == [url]
     assert download not in parameters(tmp_path / "b", config(weights=url.replace("org", "com")))
+
+
+def test_a_picture_that_moves_to_another_subfolder_is_noticed(tmp_path):
+    (tmp_path / "day").mkdir()
+    (tmp_path / "day/1.jpg").touch()
+    before = _stamp.__wrapped__(str(tmp_path))
+    assert _stamp.__wrapped__(str(tmp_path)) == before
+    (tmp_path / "day").rename(tmp_path / "night")
+    assert _stamp.__wrapped__(str(tmp_path)) != before

@@ -133,12 +133,12 @@ def _scaled(megabytes: Any, factor: float) -> int:
 
 @cache
 def _stamp(path: str) -> str:
-    files = [Path(path)]
+    files = {os.path.basename(path): Path(path)}
     if os.path.isdir(path):
-        files = [Path(path, name) for name in sorted(Folder(Path(path)).names())]
+        files = {name: Path(path, name) for name in sorted(Folder(Path(path)).names())}
     elif path.lower().endswith(LIST_SUFFIXES):
         with suppress(KilnError):  # it is no list of pictures, or the step will say what is wrong with it
             listed = ListFile(Path(path))
-            files += [*listed.paths.values(), *listed.labels().paths.values()]
-    found = [(file.name, file.stat()) for file in files if os.path.exists(file)]
+            files = listed.paths | listed.labels().paths | {"": Path(path)}
+    found = [(name, file.stat()) for name, file in files.items() if os.path.exists(file)]
     return sha256_json([(os.fsencode(name).hex(), each.st_size, each.st_mtime_ns) for name, each in found])[:16]
