@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from edgekiln.plan.outcomes import read_outcome
 from edgekiln.plan.project import Project
 from edgekiln.plan.recipe import resolved_config
 from edgekiln.plan.wiring import Wiring, _stamp
@@ -64,3 +65,19 @@ def test_a_picture_that_moves_to_another_subfolder_is_noticed(tmp_path):
     assert _stamp.__wrapped__(str(tmp_path)) == before
     (tmp_path / "day").rename(tmp_path / "night")
     assert _stamp.__wrapped__(str(tmp_path)) != before
+
+
+def test_a_new_kit_says_that_the_bundle_beside_it_is_older(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project, folder = (
+        Project([], config() | {"targets": {"pc": {"model": "m", "device": "rtx"}}}),
+        tmp_path / "artifacts/pc",
+    )
+    for kind, archive in (("kit", "pc_kit.tar.gz"), ("bundle", "pc.tar.gz")):
+        (folder / kind).mkdir(parents=True)
+        (folder / kind / "manifest.json").write_text('{"provenance": "monday"}')
+        (folder / archive).touch()
+    assert read_outcome(project, "pc_kit", {}, []).notes == []
+    (folder / "kit/manifest.json").write_text('{"provenance": "tuesday"}')
+    (note,) = read_outcome(project, "pc_kit", {}, []).notes
+    assert note.startswith("artifacts/pc/pc.tar.gz and artifacts/pc/bundle are from an earlier build")

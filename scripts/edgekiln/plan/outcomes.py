@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.schema import KIT_SUFFIX
 from edgekiln.plan.jobs import Job
 from edgekiln.plan.project import Project
 from edgekiln.store.records import EXPORT, FAILURE_SUFFIX, RECORD, read_json
@@ -40,7 +41,8 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
     exports = [export for job in jobs if (export := finished(job, EXPORT))]
     notes += [each["summary"] for export in exports[-1:] for each in read_json(export)["rewrites"] if not each["exact"]]
     archive, verdict = finished(*goal.archive), finished(*goal.verdict)
-    failures = [failure_file(job).read_text() for job in jobs if failure_file(job).exists()]
+    notes += _leftovers(archive, goal.target) if archive else []
+    failures = [failure_file(job).read_text(encoding="utf-8") for job in jobs if failure_file(job).exists()]
     return Outcome(
         name,
         archive,
@@ -49,3 +51,21 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
         read_json(verdict) if verdict else None,
         list(dict.fromkeys(notes)),
     )
+
+
+def _leftovers(archive: Path, target: str) -> list[str]:
+    """A new kit leaves the last bundle beside it, and a target that changes its device may leave a kit."""
+    folder = archive.parent
+    kinds = {folder / f"{target}.tar.gz": "bundle", folder / f"{target}{KIT_SUFFIX}.tar.gz": "kit"}
+    ours = kinds.pop(archive)
+    ((other, theirs),) = kinds.items()
+    if not other.exists() or _origin(folder / ours) == _origin(folder / theirs):
+        return []
+    return [f"{other} and {folder / theirs} are from an earlier build, and the report does not describe them."]
+
+
+def _origin(folder: Path) -> Any:
+    try:
+        return read_json(folder / "manifest.json")["provenance"]
+    except (OSError, ValueError, KeyError):
+        return None
