@@ -12,6 +12,7 @@ from edgekiln.errors import KilnError
 from edgekiln.store.records import FAILURE_SUFFIX
 
 _KILLED = "The step was killed before it finished, by a signal or for lack of memory. Run the build again."
+_STOPPED = "The step was stopped, by Ctrl-C or another signal. Run the build again, and it goes on from here."
 
 
 class Journal(logging.Handler):
@@ -38,6 +39,8 @@ class Journal(logging.Handler):
     ) -> None:
         if error is None:
             self.failure.unlink(missing_ok=True)
+        elif isinstance(error, SystemExit):
+            self._write(self.failure, _STOPPED)
         elif isinstance(error, Exception):
             self._write(self.log, "".join(traceback.format_exception(error)), "a")
             self._write(self.failure, self._explain(error))

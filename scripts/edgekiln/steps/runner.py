@@ -44,7 +44,9 @@ class Step:
 def run_step(function: Callable[..., None], *, cached: bool = True, identity: Callable[..., str] | None = None) -> None:
     """`identity` takes the function's arguments, and names the vendor's tool for the cache key."""
     arguments = _parse_arguments()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for each in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(each) != signal.SIG_IGN:  # as a shell leaves SIGINT for a build in the background
+            signal.signal(each, lambda number, _: sys.exit(128 + number))
     started = time.monotonic()
     with Journal(arguments.log, f"{arguments.job['subject']}: {function.__name__}") as journal:
         restored = _Run(function, arguments, journal).complete(cached and machine.step_cache_is_on(), identity)

@@ -1,0 +1,29 @@
+"""How a step ends."""
+
+import json
+import os
+import subprocess
+import sys
+
+INTERRUPTED = """
+import signal
+from edgekiln.steps.runner import run_step
+
+def work(step):
+    (step.out / "half").touch()
+    signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+run_step(work)
+"""
+
+
+def test_ctrl_c_leaves_no_traceback_and_no_output(tmp_path):
+    job = {"subject": "m", "inputs": [], "settings": {}, "local": {}, "code": "", "environment": {}}
+    arguments = [json.dumps(job), "--threads", "1", "--log", "m.log", "--output", "work/m/step.json", "--input"]
+    environment = os.environ | {"EDGEKILN_CACHE": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", INTERRUPTED, *arguments]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (130, "")
+    assert "Ctrl-C" in (tmp_path / "m.failed").read_text()
+    assert list((tmp_path / "work").iterdir()) == []
