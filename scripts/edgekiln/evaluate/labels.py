@@ -160,8 +160,11 @@ def _read_line(line: str, size: tuple[int, int], place: str) -> Truth:
 
 def match_classes(categories: Sequence[str], labels: Sequence[str]) -> dict[int, int]:
     """Map a label file's classes to a model's: by name where that works, else by order."""
-    ids = {_plain(label): index for index, label in enumerate(labels)}
-    by_name = {index: ids[_plain(name)] for index, name in enumerate(categories) if _plain(name) in ids}
+    if list(categories) == list(labels):
+        return {index: index for index in range(len(labels))}
+    exact, loose = ({spell(label): index for index, label in enumerate(labels)} for spell in (str, _plain))
+    found = (exact.get(name, loose.get(_plain(name))) for name in categories)
+    by_name = {index: class_id for index, class_id in enumerate(found) if class_id is not None}
     if len(set(by_name.values())) == len(labels):
         return by_name
     if len(categories) == len(labels) and all(ours == theirs for ours, theirs in by_name.items()):
