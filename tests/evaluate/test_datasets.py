@@ -237,3 +237,12 @@ def test_roboflows_parent_category_is_no_class_and_numbers_may_be_text(tmp_path)
 def test_classes_that_differ_only_in_case_or_share_a_name_stay_apart():
     assert match_classes(["a", "A", "-", "_"], ["A", "a", "_", "-"]) == {0: 1, 1: 0, 2: 3, 3: 2}
     assert match_classes(["bat", "bat", "ball"], ["bat", "bat", "ball"]) == {0: 0, 1: 1, 2: 2}
+
+
+def test_a_jpeg_counts_under_the_suffix_that_windows_gives_it_and_a_cut_one_is_named(tmp_path):
+    file = tmp_path / "photos/a.jfif"
+    picture(file)
+    assert names(select(tmp_path, file.parent)) == ["a.jfif"]
+    file.write_bytes(file.read_bytes()[:-10])
+    with pytest.raises(KilnError, match=r"a\.jfif .* is not a picture"):
+        select(tmp_path, file.parent)

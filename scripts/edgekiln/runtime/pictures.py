@@ -10,7 +10,7 @@ from .arrays import Array
 from .errors import KilnError
 from .spec import Spec
 
-SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+SUFFIXES = (".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 LETTERBOX_GREY = 128
 
 
