@@ -1,11 +1,7 @@
 """The keys and sections that no layer's reader asks for: which to ignore, and which to refuse."""
 
-import logging
-
 from edgekiln.darknet.cfg import Section
 from edgekiln.errors import did_you_mean
-
-log = logging.getLogger(__name__)
 
 _RECURRENT = "Recurrent networks are not supported."
 _YOLOV1 = "It belongs to YOLOv1 or to a classifier; only YOLOv2 and later detectors are supported."
