@@ -81,3 +81,9 @@ def test_a_new_kit_says_that_the_bundle_beside_it_is_older(tmp_path, monkeypatch
     (folder / "kit/manifest.json").write_text('{"provenance": "tuesday"}')
     (note,) = read_outcome(project, "pc_kit", {}, []).notes
     assert note.startswith("artifacts/pc/pc.tar.gz and artifacts/pc/bundle are from an earlier build")
+
+
+@pytest.mark.parametrize(("device", "environment"), [("rtx", "tensorrt"), ("jetson-orin", "base")])
+def test_only_an_engine_that_is_built_here_needs_nvidias_environment(device, environment):
+    project = Project([], config() | {"targets": {"pc": {"model": "m", "device": device}}})
+    assert project.jobs["compile_kit", "pc"].environment == environment

@@ -83,7 +83,7 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
         goals.append(Goal(name + KIT_SUFFIX, name, _archive("pack_kit", name + KIT_SUFFIX, manifest), report, verdict))
         builds_here = target.device == "rtx" and not target.toolchain
         environment = "tensorrt" if builds_here else "base"
-        kit = Job("compile_kit", name, {"kit": manifest}, {}, toolchain, environment, is_artifact=True)
+        kit = Job("compile_kit", name, {"kit": manifest}, {}, toolchain, environment=environment, is_artifact=True)
     return [*goals, Goal(name, name, _archive("pack_bundle", name, kit.file("bundle/manifest.json")), report, verdict)]
 
 
