@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 import pytest
 
-from edgekiln.darknet.read import read_model, read_outline
+from edgekiln.darknet.read import read_model
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.reference import run_model
 from edgekiln.runtime.pictures import to_float
 from tests.support import needs
-from tests.support.networks import write_seeded_weights
+from tests.support.networks import read_outline, write_seeded_weights
 
 REFUSED = {
     r"yolov1|t1\.test": "belongs to YOLOv1",

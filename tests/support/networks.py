@@ -7,6 +7,7 @@ import numpy as np
 from edgekiln.darknet.cfg import parse_cfg
 from edgekiln.darknet.network import build_model
 from edgekiln.darknet.read import read_model
+from edgekiln.darknet.weights import WeightCounter
 from tests.support import needs
 
 LAYER_CASES = needs.data_cases("layers/*/")
@@ -39,6 +40,11 @@ def write_seeded_weights(cfg, path, seed=0):
         for array in weights.arrays:
             array.tofile(file)
     return path
+
+
+def read_outline(cfg):
+    """The layers, shapes and heads of a cfg alone. Its weights are placeholders that take no memory."""
+    return build_model(parse_cfg(cfg), WeightCounter())
 
 
 def seeded_model(cfg, seed=0, size=None):

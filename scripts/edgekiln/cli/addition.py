@@ -19,13 +19,12 @@ from edgekiln.devices.vitis.dpu import Dpu
 from edgekiln.devices.vitis.prepare import prepare
 from edgekiln.errors import KilnError
 from edgekiln.evaluate.datasets import load_dataset, picture_names
-from edgekiln.evaluate.files import Files, Folder, ListFile
+from edgekiln.evaluate.files import ListFile
 from edgekiln.model.graph import Model
 from edgekiln.plan.project import LOCK_FILE, Project
 from edgekiln.steps.runner import Step
-from edgekiln.steps.select_pictures import FEW_FOR_EVALUATION, select_pictures
+from edgekiln.steps.select_pictures import FEW_FOR_EVALUATION, open_files, select_pictures
 from edgekiln.store import sources as store
-from edgekiln.store.archives import is_archive, open_archive
 from edgekiln.store.digest import sha256_file
 from edgekiln.store.sharing import exclusively
 from edgekiln.store.urls import file_name, public_url
@@ -204,11 +203,7 @@ def _describe(model: Model) -> str:
 def _survey(path: Path, shown: str) -> tuple[int, int]:
     """How many pictures there are, and how many have a .txt file beside them, where Darknet keeps its labels."""
     with ExitStack() as stack:
-        files: Files
-        if path.is_dir():
-            files = Folder(path)
-        else:
-            files = stack.enter_context(open_archive(path)) if is_archive(path) else ListFile(path)
+        files = open_files(path, shown, stack)
         pictures = picture_names(files, shown)
         beside = set((files.labels() if isinstance(files, ListFile) else files).names())
     return len(pictures), sum(f"{os.path.splitext(name)[0]}.txt" in beside for name in pictures)

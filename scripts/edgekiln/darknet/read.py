@@ -15,11 +15,6 @@ from edgekiln.errors import KilnError
 from edgekiln.model.graph import Model
 
 
-def read_outline(cfg: Path, *, size: Sequence[int] | None = None) -> Model:
-    """The layers, shapes and heads of a cfg alone. Its weights are placeholders that take no memory."""
-    return build_model(parse_cfg(cfg), WeightCounter(), size)
-
-
 def read_model(
     cfg: Path,
     weights: Path,

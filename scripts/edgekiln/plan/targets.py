@@ -9,12 +9,12 @@ from edgekiln.config.targets import Target
 from edgekiln.devices.tensorrt.gpus import rtx_capabilities
 from edgekiln.devices.vitis.arch import read_arch
 from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
+from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH
 from edgekiln.plan.inputs import calibration_job, evaluation_job, read_job
 from edgekiln.plan.jobs import Input, Job, Made
 from edgekiln.plan.recipe import describe_edgekiln, resolved_config
 from edgekiln.store.records import RECORD
 
-QUANTIZED_GRAPH = "quantize_eval_model.pb"
 _DEVICE_KEYS = {"batch", "workspace", "compute_capabilities"}
 
 

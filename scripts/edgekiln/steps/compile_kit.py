@@ -10,7 +10,7 @@ from typing import Any
 
 from edgekiln.config import machine
 from edgekiln.devices.vitis.toolchain import COMPILER
-from edgekiln.errors import KilnError
+from edgekiln.errors import KilnError, last_lines
 from edgekiln.runtime.checksums import require_intact
 from edgekiln.runtime.manifest import read_manifest
 from edgekiln.steps.runner import Step, run_step
@@ -18,6 +18,7 @@ from edgekiln.steps.vendor import open_toolchain
 from edgekiln.store.atomic import scratch_folder
 from edgekiln.store.digest import sha256_json
 from edgekiln.store.sharing import exclusively
+from edgekiln.toolchains.base import Toolchain
 from edgekiln.toolchains.local import Local
 
 _FAILURE_MARK = "compile: "  # how the script begins its last words
@@ -49,7 +50,8 @@ def identify_tool(step: Step, kit: Path) -> str:
             [name for name in manifest["files"] if name.startswith(("runtime/", "compile"))],
         )
         said = _run_script(step, scratch / "kit", manifest, "--identity")
-    return f"{_toolchain(step, manifest)[0].identity()} {said.strip().splitlines()[-1]}".strip()
+    version = said.strip().rpartition("\n")[2]
+    return f"{_toolchain(step, manifest)[0].identity()} {version}".strip()
 
 
 def _copy(kit: Path, folder: Path, names: list[str]) -> None:
@@ -59,7 +61,7 @@ def _copy(kit: Path, folder: Path, names: list[str]) -> None:
             shutil.copy(kit / name, folder / name)
 
 
-def _toolchain(step: Step, manifest: dict[str, Any]) -> Any:
+def _toolchain(step: Step, manifest: dict[str, Any]) -> tuple[Toolchain, float]:
     return open_toolchain(step, COMPILER if manifest["compiler"] == "vitis" else None)
 
 
@@ -71,9 +73,9 @@ def _run_script(step: Step, folder: Path, manifest: dict[str, Any], *arguments: 
     returncode, output = toolchain.run(folder, [*python, "sh", "./compile", *arguments], timeout=timeout)
     if returncode:
         _, mark, cause = f"\n{output}".rpartition(f"\n{_FAILURE_MARK}")
-        cause = cause if mark else "\n".join(output.splitlines()[-10:]) or f"It exited with status {returncode}."
+        cause = cause if mark else f"It exited with status {returncode}, after:\n{last_lines(output)}"
         raise KilnError(f"The kit did not compile on {toolchain.describe()}. {cause.strip()}")
-    return str(output)
+    return output
 
 
 if __name__ == "__main__":

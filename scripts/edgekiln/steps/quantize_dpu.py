@@ -5,6 +5,7 @@ from pathlib import Path
 from edgekiln.devices.vitis.fit import Replacement
 from edgekiln.devices.vitis.fix_writer import write_fixed
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
+from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH
 from edgekiln.evaluate.datasets import Pixels, load_dataset
 from edgekiln.model.files import load_model
 from edgekiln.quantize.fixed import quantize_fixed
@@ -22,7 +23,7 @@ def quantize_dpu(step: Step, model: Path, prepared: Path, pictures: Path, replac
         prepared = keep_replacement(step.out, replacement, prepared)
     else:
         result = quantize_fixed(original, pixels, DPU_LIMITS, threads=step.threads)
-    write_fixed(result.fixed, step.out / "quantize_eval_model.pb")
+    write_fixed(result.fixed, step.out / QUANTIZED_GRAPH)
     describe_export(
         step.out, result.fixed.model, earlier=prepared, layers=describe_layers(original, result.layer_errors)
     )

@@ -35,7 +35,7 @@ def select_pictures(
     """`spare_some` keeps a fifth of a small set for the gate. `chosen` says that the user named this set for it."""
     shown = step.local["shown"]
     with ExitStack() as stack:
-        files = _open(images, shown["images"], stack)
+        files = open_files(images, shown["images"], stack)
         names = picture_names(files, shown["images"])
         if use == "calibration":
             dataset, _ = choose(files, names, min(count, len(names) - len(names) // 5) if spare_some else count)
@@ -49,7 +49,7 @@ def select_pictures(
     step.facts["pictures"] = {sample.name: sample.sha256 for sample in dataset.samples}
 
 
-def _open(path: Path, name: str, stack: ExitStack) -> Files:
+def open_files(path: Path, name: str, stack: ExitStack) -> Files:
     if path.is_dir():
         return Folder(path)
     if is_archive(path):
@@ -62,7 +62,7 @@ def _open(path: Path, name: str, stack: ExitStack) -> Files:
 def _open_labels(path: Path, name: str, pictures: list[str], stack: ExitStack) -> Labels:
     if path.is_file() and not is_archive(path) and not name.lower().endswith(LIST_SUFFIXES):
         return CocoLabels(path, name, pictures)
-    files = _open(path, name, stack)
+    files = open_files(path, name, stack)
     return DarknetLabels(files.labels() if isinstance(files, ListFile) else files, name, pictures)
 
 

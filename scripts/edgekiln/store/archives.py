@@ -182,7 +182,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
             is_zip = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
             index = _index(path, _zip_members(path, stack) if is_zip else _tar_members(_plain_tar(path, start, stack)))
         if links := sum(member.open is None for member in index.values()):
-            log.warning("%s holds %d links or devices, which are not read", path, links)
+            log.warning("%s holds %d links or devices, which are not read", path.name, links)
         yield Archive(path, index)
 
 
