@@ -11,7 +11,7 @@ from edgekiln.model.nodes import Conv, Pads
 from edgekiln.model.reference import run_model, trace_model
 from edgekiln.quantize.gradients import backward
 from edgekiln.quantize.noise import Noise, Term, high_power, vector_term
-from edgekiln.quantize.regression import Seen, fit
+from edgekiln.quantize.regression import Seen, _factorise, fit
 from edgekiln.quantize.rounding import snap
 from edgekiln.quantize.survey import Affine, Sample, survey
 from edgekiln.quantize.ties import PINNED, channel_ties, rescale
@@ -76,3 +76,10 @@ def test_the_fit_finds_the_weights_and_feedback_beats_plain_rounding():
 
     assert error(fitted.solution) < 1e-3 * wanted.var()
     assert error(fitted.round(1 / 8, 1 / 8)) < 0.2 * error(snap(fitted.solution, 1 / 8))
+
+
+def test_the_ridge_grows_where_rounding_has_made_the_moments_indefinite():
+    gram = np.array([[1, 1.005], [1.005, 1]], np.float32)
+    factor, ridge = _factorise(gram, np.full(2, 1e-4, np.float32), np.arange(2))
+    np.testing.assert_allclose(ridge, 0.01, rtol=1e-5)
+    np.testing.assert_allclose(factor.T @ factor, gram + np.diag(ridge), rtol=1e-5)

@@ -1,6 +1,7 @@
 """Fits one convolution: least squares from the inputs that it will really get."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from edgekiln.runtime.spec import Head
 _CHUNK = 3000  # cells in one matrix product
 _RIDGE = 1e-4  # as a share of the inputs' variance
 _RIDGE_FEW = 0.1  # more of it, times weights over cells: few cells must not be learnt by heart
+_RIDGE_TRIES = 10  # by then it outweighs any finite matrix of moments
 _WIDE = 600  # inputs from which the ridge is strong enough for float32
 
 
@@ -43,13 +45,13 @@ def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threa
     ridge = np.full_like(diagonal, 1e-4)
     ridge[:, :-1] = strength * (variance + variance.mean(axis=1, keepdims=True)) / 2 + 1e-4 * diagonal[:, :-1]
     ridge[:, :-1] += 1e-6 * diagonal[:, :-1].mean() + 1e-20
-    diagonal += ridge
-    cross += ridge[:, :, None] * as_matrix(conv).transpose(0, 2, 1)
 
-    order = np.argsort(np.where(np.arange(count) == count - 1, np.inf, diagonal), axis=1, kind="stable")
+    prior = as_matrix(conv).transpose(0, 2, 1)
+    order = np.argsort(np.where(np.arange(count) == count - 1, np.inf, diagonal + ridge), axis=1, kind="stable")
     for group, places in enumerate(order):
-        factor = cholesky(gram[group].take(places, 0).take(places, 1).T, overwrite_a=True, check_finite=False)
-        cross[group] = cho_solve((factor, False), cross[group][places], check_finite=False)
+        factor, used = _factorise(gram[group], ridge[group], places)
+        pulled = cross[group] + used[:, None] * prior[group]
+        cross[group] = cho_solve((factor, False), pulled[places], check_finite=False)
         gram[group] = factor.T
     return Fit(conv, cross, gram, order, np.arange(len(conv.bias)))
 
@@ -118,3 +120,17 @@ def _moments(conv: Conv, pictures: Sequence[Seen], target: Affine, threads: int)
         gram += more_gram
         cross += more_cross
     return gram, cross
+
+
+def _factorise(gram: Array, ridge: Array, places: Array) -> tuple[Array, Array]:
+    """The upper Cholesky factor of the reordered matrix with its ridge, and the ridge that this took.
+
+    Where many inputs are nearly constant, the rounding errors of their sums can outweigh the ridge.
+    """
+    for _ in range(_RIDGE_TRIES):
+        matrix = gram.take(places, 0).take(places, 1)
+        matrix[np.diag_indices(len(places))] += ridge[places]
+        with suppress(np.linalg.LinAlgError):
+            return cholesky(matrix.T, overwrite_a=True, check_finite=False), ridge
+        ridge = 10 * ridge
+    raise ArithmeticError("The moments of a layer's inputs are not finite.")
