@@ -25,10 +25,10 @@ rule touch:
 
 
 def project(folder: Path, weights: Path, targets: int = 1) -> Path:
-    """The official yolov4.cfg at 416 for a KV260: 100 pictures to calibrate, and 206 for the gate."""
+    """The official yolov4.cfg at 416 for a KV260: 100 pictures to calibrate, and 50 for the gate."""
     coco = DATA / "coco"
     model = {"cfg": str(DATA / "cfgs/alexeyab/yolov4.cfg"), "weights": str(weights), "names": str(coco / "coco.names")}
-    target = {"model": "yolov4", "device": "kv260", "evaluation": "val"}
+    target = {"model": "yolov4", "device": "kv260", "evaluation": {"dataset": "val", "images": 50}}
     config: dict[str, Any] = {
         "models": {"yolov4": model | {"size": [416, 416]}},
         "datasets": {

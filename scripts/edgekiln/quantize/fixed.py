@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edgekiln.formats.onnx.fixed import _FixedWriter
+from edgekiln.formats.onnx.fixed import FixedWriter
 from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SWISH, Activation
 from edgekiln.model.fixed import Fix, FixedModel
@@ -68,7 +68,7 @@ class _FixedFormat:
         return np.ascontiguousarray(to_fixed(pixels, self.limits.input_position).transpose(2, 0, 1))
 
     def writer(self) -> OnnxWriter:
-        return _FixedWriter(self.planned)
+        return FixedWriter(self.planned)
 
     def settle(self, fitted: Fit) -> Conv:
         """Round at the likeliest two positions, as clipping a few large weights may pay, and keep the better."""

@@ -25,10 +25,10 @@ def fixed_network(fixed: FixedModel, outputs: Sequence[str] | None = None, *, tr
         values = to_fixed(pixels, position) * 2.0**-position if truncate else pixels / 256
         return np.ascontiguousarray(values.transpose(2, 0, 1)[None], np.float32)
 
-    return onnx_network(_FixedWriter(fixed).build(outputs), feed)
+    return onnx_network(FixedWriter(fixed).build(outputs), feed)
 
 
-class _FixedWriter(OnnxWriter):
+class FixedWriter(OnnxWriter):
     def __init__(self, fixed: FixedModel) -> None:
         super().__init__(fixed.model)
         self.fixes = fixed.fixes
