@@ -4,7 +4,7 @@ import numpy as np
 
 from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.arrays import sigmoid
 from edgekiln.runtime.pictures import prepare, to_float
 
 

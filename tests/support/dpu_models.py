@@ -4,7 +4,7 @@ import numpy as np
 
 from edgekiln.devices.vitis.dpu import Dpu
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.arrays import sigmoid
 
 STOCK = Dpu.from_fingerprint(0x101000016010407)
 DEPTHWISE_LEAKY = Dpu.from_fingerprint(0x101000036010407)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.decode import decode, sigmoid
+from edgekiln.runtime.arrays import Array, sigmoid
+from edgekiln.runtime.decode import decode
 from edgekiln.runtime.spec import Head, Spec
 
 # Float32 differs only by the order of its sums. INT8 must just be the same model: the accuracy gate is its real test.

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.arrays import Array, sigmoid
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.arrays import Array, sigmoid
 from edgekiln.runtime.spec import Head, Spec
 
 _BOX = 4.0  # a box that is 10% too wide counts like a score that goes from 0.5 to 0.6

@@ -1,4 +1,4 @@
-"""Array types, spelt so that the numpy of a 2019 Jetson image can import them."""
+"""Array types, spelt so that the numpy of a 2019 Jetson image can import them, and the logistic function."""
 
 from typing import TYPE_CHECKING, Any, Callable, List
 
@@ -12,3 +12,8 @@ else:
 # From prepared pixels (see `pictures.prepare`) to the outputs as real numbers, each without a batch axis. A head is
 # channels x height x width.
 Network = Callable[[Array], List[Array]]
+
+
+def sigmoid(values: Array) -> Array:
+    result: Array = 0.5 + 0.5 * np.tanh(0.5 * values)
+    return result

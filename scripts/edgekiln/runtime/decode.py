@@ -4,7 +4,7 @@ from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, sigmoid
 from .pictures import fitted_size
 from .spec import Head, Spec
 
@@ -24,11 +24,6 @@ class Candidates(NamedTuple):
     boxes: Array  # centre x, centre y, width, height, as fractions of the network's input
     scores: Array
     classes: Array
-
-
-def sigmoid(values: Array) -> Array:
-    result: Array = 0.5 + 0.5 * np.tanh(0.5 * values)
-    return result
 
 
 def decode(

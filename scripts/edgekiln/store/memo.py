@@ -13,6 +13,7 @@ from edgekiln.store.sharing import share
 FOLDER = "digests"
 SMALL_BYTES = 1 << 20
 SECOND = 1_000_000_000
+TICK = SECOND // 20  # Of a file system that keeps fractions of a second.
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -22,13 +23,16 @@ def _stamp(status: os.stat_result) -> str:
 
 def _has_settled(status: os.stat_result) -> bool:
     """A second write within one tick of the file system's clock would leave the stamp as it is."""
-    tick = SECOND // 20 if status.st_ctime_ns % SECOND else 2 * SECOND
+    tick = TICK if status.st_ctime_ns % SECOND else 2 * SECOND
     return time.time_ns() - status.st_ctime_ns > tick
 
 
 def remembered_sha256(path: Path, *, cache: Path) -> str:
     """The file's SHA-256, read again only if its size, times or inode have changed."""
     status = path.stat()
+    if status.st_size >= SMALL_BYTES and not _has_settled(status):
+        time.sleep(TICK / SECOND)  # A step's new output: a short wait spares the next step from reading it again.
+        status = path.stat()
     if status.st_size < SMALL_BYTES or not _has_settled(status):
         return sha256_file(path)
     note = cache / FOLDER / sha256_json([status.st_dev, status.st_ino])  # a rename keeps these

@@ -12,7 +12,8 @@ from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.reference import run_model
 from edgekiln.runtime import pictures
-from edgekiln.runtime.decode import decode, sigmoid
+from edgekiln.runtime.arrays import sigmoid
+from edgekiln.runtime.decode import decode
 from tests.support import needs
 from tests.support.dpu_models import STOCK, cfg, conv, yolo
 from tests.support.networks import model_from_text

@@ -1,8 +1,7 @@
 """Saves an ONNX model one tensor at a time. `onnx.save` would hold all of the weights twice more."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import onnx
 
@@ -12,20 +11,31 @@ def save_onnx(proto: onnx.ModelProto, path: Path) -> None:
     with path.open("wb") as file:
         for field, value in proto.ListFields():
             if field.name == "graph":
-                file.write(_graph_header(sum(map(len, _parts(value)))))
-                file.writelines(_parts(value))
+                _write_graph(value, file)
             else:
-                file.write(onnx.ModelProto(**{field.name: value}).SerializeToString())
+                file.write(_field(onnx.ModelProto, field.name, value))
 
 
-def _parts(graph: onnx.GraphProto) -> Iterator[bytes]:
+def _write_graph(graph: onnx.GraphProto, file: BinaryIO) -> None:
+    parts: list[bytes | onnx.TensorProto] = []
+    size = 0
     for field, value in graph.ListFields():
-        for part in ([each] for each in value) if field.name == "initializer" else [value]:
-            fields: dict[str, Any] = {field.name: part}
-            yield onnx.GraphProto(**fields).SerializeToString()
+        if field.name != "initializer":
+            parts.append(_field(onnx.GraphProto, field.name, value))
+            continue
+        for tensor in value:
+            length = tensor.ByteSize()
+            parts += [_header(_field(onnx.GraphProto, field.name, [{}]), length), tensor]
+            size += length
+    size += sum(len(part) for part in parts if isinstance(part, bytes))
+    file.write(_header(_field(onnx.ModelProto, "graph", {}), size))
+    file.writelines(part if isinstance(part, bytes) else part.SerializeToString() for part in parts)
 
 
-def _graph_header(length: int) -> bytes:
-    """The tag of an empty graph, and then this length as protobuf spells any integer."""
-    tag = onnx.ModelProto(graph={}).SerializeToString()[:1]
-    return tag + onnx.ModelProto(ir_version=length).SerializeToString()[1:]
+def _field(message: Any, name: str, value: Any) -> bytes:
+    return bytes(message(**{name: value}).SerializeToString())
+
+
+def _header(empty: bytes, length: int) -> bytes:
+    """What precedes a nested message: the tag of an empty one, and then the length as protobuf spells any integer."""
+    return empty[:1] + _field(onnx.ModelProto, "ir_version", length)[1:]

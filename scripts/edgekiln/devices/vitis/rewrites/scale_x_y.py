@@ -10,7 +10,7 @@ import numpy as np
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
 from edgekiln.model.passes.edit import substitute
-from edgekiln.runtime.decode import sigmoid
+from edgekiln.runtime.arrays import sigmoid
 
 
 def fold_scale_x_y(model: Model) -> Model:
