@@ -19,7 +19,9 @@ class _Reader(CalibrationDataReader):  # type: ignore[misc]
 
     def get_next(self) -> dict[str, Any] | None:
         path = next(self.paths, None)
-        return path and {"input": np.ascontiguousarray(np.load(path).transpose(2, 0, 1)[None], np.float32) / 255}
+        if path is None:
+            return None
+        return {"input": np.ascontiguousarray(np.load(path).transpose(2, 0, 1)[None], np.float32) / 255}
 
 
 class _OneThread(onnxruntime.SessionOptions):  # type: ignore[misc]
