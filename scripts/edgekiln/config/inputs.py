@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from edgekiln.config.fields import LocalPath, Section, absolute, listed, matching
+from edgekiln.config.machine import TOOL_TIMEOUT
 
 # The address is not echoed, since it may hold a password.
 Url = Annotated[str, Field(pattern=r"^((https?|ftp)://([^\s/\[\]]+|\[[0-9a-fA-F:]+\](:\d+)?)(/\S*)?|file:///.+)$")]
@@ -113,7 +114,7 @@ class ToolchainConfig(Section):
     """For ssh: a config file in place of ~/.ssh/config."""
     args: list[str] = []
     """More arguments for the container runtime or for ssh, such as `[--gpus, all]`."""
-    timeout: PositiveFloat = 7200
+    timeout: PositiveFloat = TOOL_TIMEOUT
     """Seconds after which the tool is stopped."""
 
     @model_validator(mode="before")

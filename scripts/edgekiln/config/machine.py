@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+TOOL_TIMEOUT = 7200  # seconds that a vendor's tool gets, unless its toolchain says otherwise
+
 
 def _folder(variable: str, default: Path) -> Path:
     value = os.environ.get(variable)

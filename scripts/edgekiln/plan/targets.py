@@ -13,7 +13,7 @@ from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH
 from edgekiln.plan.inputs import calibration_job, evaluation_job, read_job
 from edgekiln.plan.jobs import Input, Job, Made
 from edgekiln.plan.recipe import describe_edgekiln, resolved_config
-from edgekiln.store.records import RECORD
+from edgekiln.store.records import EXPORT, RECORD
 
 _DEVICE_KEYS = {"batch", "workspace", "compute_capabilities"}
 
@@ -46,7 +46,7 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
 
     sample = calibration or evaluation
     on_device: dict[str, Any] = {"environment": file.job.environment, "family": target.family}
-    shipped: dict[str, Any] = {"file": file, "export": file.job.file("export.json")}
+    shipped: dict[str, Any] = {"file": file, "export": file.job.file(EXPORT)}
     check = Job(
         "check_file",
         target.model,
@@ -109,7 +109,7 @@ def _dpu_graph(
     prepare = Job("prepare_dpu", target.model, {"model": read.file("model.npz")}, {**dpu, "replace_mish": replace_mish})
     inputs: dict[str, Any] = {
         "model": prepare.file("model.npz"),
-        "prepared": prepare.file("export.json"),
+        "prepared": prepare.file(EXPORT),
         "pictures": pictures,
     }
     settings = {"replace_mish": replace_mish}
@@ -126,7 +126,7 @@ def _exported_file(target: Target, read: Job, pictures: Made | None) -> Made:
         return Job("export_unity", target.model, inputs, {"device": target.device}).file("model.onnx")
     if pictures:
         quantize = Job("quantize_onnx", target.model, {**inputs, "pictures": pictures})
-        inputs |= {"quantized": quantize.file("model.onnx"), "described": quantize.file("export.json")}
+        inputs |= {"quantized": quantize.file("model.onnx"), "described": quantize.file(EXPORT)}
     settings = {"precision": target.chosen_precision, **target.model_dump(include={"device", "outputs", "batch"})}
     return Job("export_onnx", target.model, inputs, settings).file("model.onnx")
 

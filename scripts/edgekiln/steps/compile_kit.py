@@ -11,8 +11,8 @@ from typing import Any
 from edgekiln.config import machine
 from edgekiln.devices.vitis.toolchain import COMPILER
 from edgekiln.errors import KilnError, last_lines
-from edgekiln.runtime.checksums import require_intact
-from edgekiln.runtime.manifest import read_manifest
+from edgekiln.runtime.checksums import CHECKSUMS, require_intact
+from edgekiln.runtime.manifest import MANIFEST, read_manifest
 from edgekiln.steps.runner import Step, run_step
 from edgekiln.steps.vendor import open_toolchain
 from edgekiln.store.atomic import scratch_folder
@@ -55,7 +55,7 @@ def identify_tool(step: Step, kit: Path) -> str:
 
 
 def _copy(kit: Path, folder: Path, names: list[str]) -> None:
-    for name in [*names, "manifest.json", "SHA256SUMS"]:
+    for name in [*names, MANIFEST, CHECKSUMS]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if (kit / name).exists():  # the script itself names what is missing
             shutil.copy(kit / name, folder / name)

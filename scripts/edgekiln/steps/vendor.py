@@ -7,8 +7,6 @@ from edgekiln.steps.runner import Step
 from edgekiln.toolchains.base import Toolchain
 from edgekiln.toolchains.select import discover, from_settings
 
-DEFAULT_TIMEOUT = 7200.0
-
 
 def open_toolchain(step: Step, vitis_program: str | None = None) -> tuple[Toolchain, float]:
     """The configured toolchain and its time limit. With none: one that has AMD's program, or else this machine."""
@@ -18,4 +16,4 @@ def open_toolchain(step: Step, vitis_program: str | None = None) -> tuple[Toolch
         if settings is None:
             raise KilnError(f"{vitis_program} was not found.\n{vitis.how_to_get(vitis_program)}")
     settings = settings or {"run": "local"}
-    return from_settings(settings, path=machine.users_path()), settings.get("timeout", DEFAULT_TIMEOUT)
+    return from_settings(settings, path=machine.users_path()), settings.get("timeout", machine.TOOL_TIMEOUT)
