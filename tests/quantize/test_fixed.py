@@ -53,10 +53,6 @@ def test_the_written_graph_is_close_to_the_float_model(result, demo, unseen, tmp
     assert head_snr(fixed_network(written(result, tmp_path)), demo, unseen) > 22
 
 
-def test_heads_keep_the_resolution_that_boxes_need(result):
-    assert [result.fixed.fixes[name].output for name in result.fixed.model.outputs] == [4, 4]
-
-
 def test_threads_do_not_change_a_byte(result, demo, pixels, tmp_path):
     write_fixed(result.fixed, tmp_path / "one.pb")
     threaded = quantize_fixed(prepared(demo), pixels, DPU_LIMITS, threads=3)

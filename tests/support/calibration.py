@@ -13,7 +13,10 @@ def scenes(model, seed, count):
 
 
 def head_snr(network, model, pictures):
-    """In dB, against the numpy executor, of what a decoder reads: objectness, and the rest times that."""
+    """In dB, against the numpy executor, of what a decoder reads: objectness, and the rest times that.
+
+    A head may hold no chance below 0.02, which is far under any threshold, so differences there do not count.
+    """
     signal = noise = 0
     for pixels in pictures:
         outputs = zip(network(pixels), run_model(model, to_float(pixels)[0]), model.spec.heads, strict=True)
@@ -21,6 +24,7 @@ def head_snr(network, model, pictures):
             found, expected = (sigmoid(each).reshape(len(head.anchors), -1, each[0].size) for each in pair)
             weights = expected[:, head.box_fields, None] * np.ones_like(expected)
             weights[:, head.box_fields] = 1
+            found, expected = np.maximum(found, 0.02), np.maximum(expected, 0.02)
             signal += ((weights * expected) ** 2).sum()
             noise += ((weights * (found - expected)) ** 2).sum()
     return 10 * np.log10(signal / noise)

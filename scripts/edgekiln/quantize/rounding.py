@@ -33,6 +33,14 @@ class Fit:
     def biases(self) -> Array:
         return self._picked(self.solution[:, -1])
 
+    def changed(self, gains: Array, shifts: Array) -> "Fit":
+        """The fit of gain * output + shift, with one of each for every output."""
+        both = np.zeros((2, *self.solution[:, 0].shape), self.solution.dtype)
+        both.reshape(2, -1)[:, self.picks] = gains, shifts
+        solution = self.solution * both[0, :, None]
+        solution[:, -1] += both[1]
+        return replace(self, solution=solution)
+
     def estimated_errors(self, step: float) -> Array:
         """For each output, roughly what rounding and clipping to this step will add to its squared error."""
         lost = np.maximum(np.abs(self.solution[:, :-1]) - 127.5 * step, 0) ** 2

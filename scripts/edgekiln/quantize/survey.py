@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper
 
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import open_session
-from edgekiln.formats.onnx.writer import OnnxWriter
-from edgekiln.model.activations import LINEAR, MISH, Activation
+from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Node
 from edgekiln.progress import progress
 from edgekiln.quantize import heads
 from edgekiln.quantize.gradients import backward
+from edgekiln.quantize.raw import RawWriter
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.pictures import to_float
@@ -73,42 +71,47 @@ class Survey:
     channels: dict[str, Channels]  # for INPUT and every node
     samples: dict[str, dict[int, Sample]]  # by convolution and picture
     targets: dict[str, Affine]  # from a convolution's samples to what it should give now
+    sure: bool  # whether next to none of the model's boxes have faint scores
 
     def fitted_pictures(self, model: Model, bytes_a_value: int) -> list[int]:
         """The sampled pictures whose tensors fit in memory together."""
         sampled = list(next(iter(self.samples.values()), ()))
-        return _spread(sampled, _room(model) // bytes_a_value)
+        return spread(sampled, _room(model) // bytes_a_value)
 
 
 def survey(model: Model, pixels: Sequence[Array], threads: int) -> Survey:
     """Ranges come from every picture. Samples come from as many as the fit can hold, evenly spread."""
     if not len(pixels):
         raise KilnError("There are no calibration pictures. Give the target a data set with at least one.")
-    sampled = _spread(range(len(pixels)), _room(model))
+    sampled = spread(range(len(pixels)), _room(model))
     if len(sampled) < len(pixels):
         log.info("All %d pictures set the ranges; %d of them fit the weights.", len(pixels), len(sampled))
-    probed = _spread(sampled, _PROBES)
+    probed = spread(sampled, _PROBES)
     cells = min(_MOST_SAMPLES, _SAMPLE_BYTES // (2 * sum(len(conv.bias) for conv in model.convs) or 1))
-    writer = _RawWriter(model)
+    writer = RawWriter(model)
     session = open_session(writer.build_raw())
     names = list(writer.raw)
     del writer
 
-    def look(index: int) -> tuple[dict[str, Array], dict[str, Array], dict[str, Sample]]:
+    def look(index: int) -> tuple[dict[str, Array], dict[str, Array], dict[str, Sample], list[float]]:
         image = to_float(pixels[index])
         outputs = session.run(None, {INPUT: image})
         raw = {INPUT: image[0]} | {name: output[0] for name, output in zip(names, outputs, strict=True)}
         ranges = {name: _reach(model, name, values) for name, values in raw.items()}
         random = np.random.default_rng(index)
         samples = _sample(model, raw, -(-cells // len(sampled)), random) if index in sampled else {}
-        return ranges, _probe(model, raw, random) if index in probed else {}, samples
+        if index not in probed:
+            return ranges, {}, samples, []
+        return ranges, _probe(model, raw, random), samples, heads.box_scores(_outputs(model, raw), model.spec)
 
     reach = {name: np.full((2, shape.channels), -np.inf) for name, shape in model.shapes.items()}
     sums = {name: np.zeros((4, shape.channels)) for name, shape in model.shapes.items()}
     kept: dict[str, dict[int, Sample]] = {conv.name: {} for conv in model.convs}
     indices = progress(range(len(pixels)), len(pixels), "pictures run in float")
     scratch = 6 * sum(int(np.prod(shape)) for shape in model.shapes.values())
-    for index, (ranges, probe, samples) in enumerate(in_order(look, indices, threads, scratch)):
+    scores = []
+    for index, (ranges, probe, samples, more_scores) in enumerate(in_order(look, indices, threads, scratch)):
+        scores += more_scores
         for name in ranges:
             np.maximum(reach[name], ranges[name], out=reach[name])
         for name in probe:
@@ -119,7 +122,7 @@ def survey(model: Model, pixels: Sequence[Array], threads: int) -> Survey:
         total[-1] **= 1 / TAIL_POWER
     channels = {name: Channels(-reach[name][0], reach[name][1], *sums[name]) for name in reach}
     unchanged = {conv.name: Affine(np.ones(len(conv.bias)), np.zeros(len(conv.bias))) for conv in model.convs}
-    return Survey(pixels, channels, kept, unchanged)
+    return Survey(pixels, channels, kept, unchanged, heads.is_sure(scores))
 
 
 def activation_of(model: Model, name: str) -> Activation:
@@ -133,7 +136,8 @@ def peaks(model: Model, found: Survey, name: str) -> Array:
     return result
 
 
-def _spread(items: Sequence[int], most: int) -> list[int]:
+def spread(items: Sequence[int], most: int) -> list[int]:
+    """At most so many of the items, evenly spread."""
     count = min(len(items), max(most, 1))
     return [items[step * len(items) // count] for step in range(count)]
 
@@ -200,33 +204,3 @@ def _mean_high_power(values: Array) -> Array:
         sizes *= sizes
     result: Array = sizes.mean(axis=1) * peak.clip(None, 1e9).astype(np.float64) ** TAIL_POWER
     return result
-
-
-class _RawWriter(OnnxWriter):
-    """The float model with every node's tensor, before its activation, as an output."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.raw: dict[str, str] = {}
-
-    def build_raw(self) -> ModelProto:
-        graph = self.build().graph
-        del graph.output[:]
-        graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self.raw.values())
-        return self.proto
-
-    def node(self, node: Node, inputs: list[str]) -> str:
-        self._current = self.raw[node.name] = node.name
-        return super().node(node, inputs)
-
-    def activate(self, activation: Activation, source: str) -> str:
-        if activation != LINEAR:
-            source = self.raw[self._current] = (
-                source if source not in self.model.shapes else self.op("Identity", source)
-            )
-        if activation != MISH:
-            return super().activate(activation, source)
-        # tanh(softplus(x)) is (1 - s²) / (1 + s²) with s = sigmoid(-x), and onnxruntime's Softplus is slow.
-        falling = self.op("Sigmoid", self.op("Neg", source))
-        square, one = self.op("Mul", falling, falling), self.constant(1)
-        return self.op("Mul", source, self.op("Div", self.op("Sub", one, square), self.op("Add", one, square)))

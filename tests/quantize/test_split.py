@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgekiln.devices.vitis.check_limits import check_limits
+from edgekiln.devices.vitis.fix_reader import read_fixed
+from edgekiln.devices.vitis.fix_writer import output_names, write_fixed
+from edgekiln.devices.vitis.number_format import DPU_LIMITS
+from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.model.nodes import Add, Conv
+from edgekiln.model.reference import run_model
+from edgekiln.quantize.fixed import quantize_fixed
+from edgekiln.runtime.pictures import to_float
+from tests.support.dpu_kits import for_dpu
+
+
+def with_heads(model, edit):
+    """`edit` changes a copy of each head's weights and biases, which are given as anchors x fields x the rest."""
+
+    def edited(conv):
+        weight, bias = conv.weight.copy(), conv.bias.copy()
+        edit(weight.reshape(3, 10, -1), bias.reshape(3, 10))
+        return replace(conv, weight=weight, bias=bias)
+
+    return model.with_nodes(edited(node) if node.name in model.outputs else node for node in model.nodes)
+
+
+def at_objects(network, model, pictures):
+    """What the network and the float model give for each anchor that sees an object, as two of fields x anchors."""
+
+    def fields(outputs):
+        return np.hstack([output.reshape(3, 10, -1).swapaxes(0, 1).reshape(10, -1) for output in outputs])
+
+    found = np.hstack([fields(network(pixels)) for pixels in pictures])
+    expected = np.hstack([fields(run_model(model, to_float(pixels)[0])) for pixels in pictures])
+    return found[:, expected[4] > 0], expected[:, expected[4] > 0]
+
+
+@pytest.fixture(scope="module")
+def model(demo):
+    return for_dpu(demo)
+
+
+@pytest.fixture(scope="module")
+def split(model, pixels):
+    return quantize_fixed(model, pixels, DPU_LIMITS, threads=1)
+
+
+def test_a_split_head_gives_truer_sizes_from_the_written_file(split, model, pixels, unseen, tmp_path):
+    whole = quantize_fixed(model, pixels, DPU_LIMITS, threads=1, split_heads=False)
+    assert whole.rewrites == ()
+    assert list(whole.fixed.model.by_name) == list(model.by_name)
+    errors = []
+    for result in (split, whole):
+        write_fixed(result.fixed, tmp_path / "model.pb")
+        fixed = read_fixed(tmp_path / "model.pb", model.spec)
+        assert check_limits(fixed) == []
+        found, expected = at_objects(fixed_network(fixed), model, unseen)
+        errors.append(np.mean((found - expected)[2:4] ** 2))
+    assert errors[0] < 0.6 * errors[1]
+
+
+def test_the_sum_keeps_the_heads_name_and_its_cost_is_recorded(split, model):
+    assert output_names(split.fixed) == [f"{name}/aquant" for name in model.outputs]
+    assert {type(split.fixed.model.by_name[name]) for name in model.outputs} == {Add}
+    (rewrite,) = split.rewrites
+    assert (rewrite.name, rewrite.nodes) == ("split_heads", tuple(model.outputs))
+    assert rewrite.added_operations == 2 * 30 * (96 * 8 * 10 + 64 * 16 * 20)
+
+
+def test_a_head_whose_weights_are_alike_stays_whole(model, pixels):
+    def even(weight, bias):
+        weight *= 0.02 / np.abs(weight).max(axis=2, keepdims=True)
+        bias[:] = 0
+
+    result = quantize_fixed(with_heads(model, even), pixels[:8], DPU_LIMITS, threads=1)
+    assert result.rewrites == ()
+    assert {type(result.fixed.model.by_name[name]) for name in model.outputs} == {Conv}
+
+
+def test_objectness_beyond_the_range_keeps_its_order_and_the_rest_its_value(model, pixels, unseen):
+    def bolder(weight, bias):
+        weight[:, 4] *= 1.5
+        bias[:, 4] *= 1.5
+
+    bold = with_heads(model, bolder)
+    network = fixed_network(quantize_fixed(bold, pixels, DPU_LIMITS, threads=1).fixed)
+    found, expected = (fields[4] for fields in at_objects(network, bold, unseen))
+    assert abs(np.mean((found - expected)[expected < 3])) < 0.1
+    beyond = expected > 4
+    assert beyond.sum() > 50
+    assert np.corrcoef(found[beyond], expected[beyond])[0, 1] > 0.8
+    assert np.median(found[beyond]) > 3.5
+
+
+def test_only_a_model_without_faint_boxes_trades_range_for_resolution(split, model, pixels):
+    def timid(weight, bias):
+        weight[:, 5:] *= 0.4
+        bias[:, 5:] *= 0.4
+
+    doubting = quantize_fixed(with_heads(model, timid), pixels, DPU_LIMITS, threads=1)
+    blind = quantize_fixed(model, pixels[:1], DPU_LIMITS, threads=1)
+    positions = [{each.fixed.fixes[name].output for name in model.outputs} for each in (split, doubting, blind)]
+    assert positions == [{5}, {4}, {4}]
