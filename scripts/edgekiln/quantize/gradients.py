@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from edgekiln.model import nodes
-from edgekiln.model.activations import LINEAR, Activation
+from edgekiln.model.activations import HARD_SWISH, LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Shape
 from edgekiln.runtime.arrays import Array
@@ -26,6 +27,8 @@ def backward(model: Model, raw: Mapping[str, Array], seeds: Mapping[str, Array])
         after = pending.pop(node.name) if node.name in pending else np.zeros_like(raw[node.name])
         before = after if node.activation == LINEAR else after * slope(node.activation, raw[node.name])
         yield node.name, before, after
+        if node.inputs == (INPUT,):
+            continue
         read = value if isinstance(node, nodes.MaxPool | nodes.Mul) else raw.__getitem__  # others need only shapes
         for name, gradient in zip(node.inputs, _BACK[type(node)](node, before, *map(read, node.inputs)), strict=True):
             pending[name] = pending[name] + gradient if name in pending else gradient
@@ -34,13 +37,30 @@ def backward(model: Model, raw: Mapping[str, Array], seeds: Mapping[str, Array])
 def slope(activation: Activation, values: Array) -> Array:
     if activation.kind in ("leaky", "relu"):
         return np.maximum(values > 0, np.float32(activation.slope))
-    result: Array = (activation(values + 2**-6) - activation(values - 2**-6)) * 2**5
+    result: Array
+    if activation == HARD_SWISH:
+        result = (values * (1 / 3) + 0.5) * (np.abs(values) < 3) + (values >= 3)
+    else:
+        result = (activation(values + 2**-6) - activation(values - 2**-6)) * 2**5
     return result
 
 
+def weight_gradient(node: nodes.Conv, gradient: Array, source: Array) -> Array:
+    """From the gradient before the activation, and the convolution's input."""
+    windows = sliding_window_view(_padded(node, source, 0), node.span, (1, 2))
+    taps = windows[:, :: node.stride[0], :: node.stride[1], :: node.dilation, :: node.dilation]
+    seen = taps.transpose(0, 3, 4, 1, 2).reshape(node.groups, -1, gradient[0].size)
+    result: Array = gradient.reshape(node.groups, -1, gradient[0].size) @ seen.transpose(0, 2, 1)
+    return result.reshape(node.weight.shape)
+
+
 def _padded(node: nodes.Window, source: Array, fill: float) -> Array:
-    top, left, bottom, right = node.pads
-    return np.pad(source, ((0, 0), (top, bottom), (left, right)), constant_values=fill)
+    if not any(node.pads):
+        return source
+    (channels, height, width), (top, left, bottom, right) = source.shape, node.pads
+    padded = np.full((channels, top + height + bottom, left + width + right), fill, source.dtype)
+    _cropped(node, padded, source)[...] = source  # several times as fast as np.pad on small tensors
+    return padded
 
 
 def _cropped(node: nodes.Window, padded: Array, source: Array) -> Array:
@@ -58,6 +78,8 @@ def _conv(node: nodes.Conv, gradient: Array, source: Array) -> list[Array]:
     weight = node.weight.reshape(node.groups, len(node.weight) // node.groups, -1).transpose(0, 2, 1)
     flat = gradient.reshape(node.groups, weight.shape[2], -1)
     spread = (weight * flat if weight.shape[2] == 1 else weight @ flat).reshape(len(source), -1, *gradient.shape[1:])
+    if node.span == node.stride == (1, 1):
+        return [_cropped(node, spread[:, 0], source)]
     total = _padded(node, np.zeros_like(source), 0)
     for index, tap in enumerate(_taps(node, total, gradient, node.dilation)):
         tap += spread[:, index]
@@ -65,16 +87,16 @@ def _conv(node: nodes.Conv, gradient: Array, source: Array) -> list[Array]:
 
 
 def _max_pool(node: nodes.MaxPool, gradient: Array, source: Array) -> list[Array]:
+    """Each window's gradient goes to its winner, which is found row by row and then among the rows."""
     padded = _padded(node, source, -np.inf)
-    best = np.full_like(gradient, -np.inf)
-    for tap in _taps(node, padded, gradient):
-        np.maximum(best, tap, out=best)
-    total, left = np.zeros_like(padded), gradient.copy()
-    for tap, into in zip(_taps(node, padded, gradient), _taps(node, total, gradient), strict=True):
-        won = left * (tap == best)
-        into += won
-        left -= won
-    return [_cropped(node, total, source)]
+    values, places = padded, np.arange(padded.size).reshape(padded.shape)
+    for axis in (2, 1):
+        count, stride = gradient.shape[axis], node.stride[axis - 1]
+        windows = sliding_window_view(values, node.size, axis)[(slice(None),) * axis + (slice(None, None, stride),)]
+        winners = windows.argmax(axis=3) + np.expand_dims(stride * np.arange(count), (0, 3 - axis))
+        values, places = np.take_along_axis(values, winners, axis), np.take_along_axis(places, winners, axis)
+    total = np.bincount(places.ravel(), gradient.ravel(), padded.size).astype(gradient.dtype)
+    return [_cropped(node, total.reshape(padded.shape), source)]
 
 
 def _upsample(node: nodes.Upsample, gradient: Array, source: Array) -> list[Array]:

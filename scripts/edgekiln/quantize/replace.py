@@ -18,6 +18,7 @@ from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.rounding import Fit
 from edgekiln.quantize.survey import Survey, survey
 from edgekiln.quantize.swap import swap
+from edgekiln.quantize.tuning.tune import Tuning, tune
 from edgekiln.quantize.walk import walk
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.pictures import to_float
@@ -43,34 +44,53 @@ def replaceable(model: Model) -> list[Conv]:
 
 
 def replace_activations(
-    model: Model, pixels: Sequence[Array], substitute: Substitute = "hard_swish", *, threads: int
+    model: Model,
+    pixels: Sequence[Array],
+    substitute: Substitute = "hard_swish",
+    *,
+    threads: int,
+    tuning: Tuning | None = None,
 ) -> Replacement:
     """The refitted float model, for a model that has `replaceable` convolutions."""
     with threadpool_limits(1):
-        return _replace(model, pixels, substitute, threads)[0]
+        return _replace(model, pixels, substitute, tuning, threads)[0]
 
 
 def replace_and_quantize(
-    model: Model, pixels: Sequence[Array], limits: FixedLimits, substitute: Substitute = "hard_swish", *, threads: int
+    model: Model,
+    pixels: Sequence[Array],
+    limits: FixedLimits,
+    substitute: Substitute = "hard_swish",
+    *,
+    threads: int,
+    tuning: Tuning | None = None,
+    split_heads: bool = True,
 ) -> tuple[Replacement, FixedResult]:
-    """The same, and its INT8 form. Both are fitted toward the original model, which is run only once."""
+    """The same, and its INT8 form. That is fitted toward the original too, unless tuning has moved the layers away."""
     with threadpool_limits(1):
-        replacement, found = _replace(model, pixels, substitute, threads)
-        return replacement, fit_fixed(replacement.model, found, limits, threads)
+        replacement, found = _replace(model, pixels, substitute, tuning, threads)
+        found = found or survey(replacement.model, pixels, threads)
+        return replacement, fit_fixed(replacement.model, found, limits, threads, split_heads)
 
 
-def _replace(model: Model, pixels: Sequence[Array], substitute: Substitute, threads: int) -> tuple[Replacement, Survey]:
+def _replace(
+    model: Model, pixels: Sequence[Array], substitute: Substitute, tuning: Tuning | None, threads: int
+) -> tuple[Replacement, Survey | None]:
+    """The survey is None where it no longer describes the layers."""
     convs = replaceable(model)
     # A stock DPU has no leaky after a depthwise convolution.
     new = {conv.name: HARD_SWISH if substitute == "hard_swish" else RELU if conv.depthwise else LEAKY for conv in convs}
     swapped, found = swap(model, survey(model, pixels, threads), new, threads)
     refitted, _ = walk(swapped, found, _FloatFormat(swapped), threads)
+    tuned = tune(refitted, found, tuning, threads) if tuning else None
+    also = f", and then tuned on {tuning.pictures:,} variants of them" if tuning and tuned else ""
     old = " and ".join(sorted({conv.activation.kind.capitalize() for conv in convs}))
     summary = (
         f"The DPU has no {old}, so {len(new)} layers now use a fitted {substitute.replace('_', '-')}, and all weights"
-        " were refitted on the calibration pictures. This changes the model's outputs."
+        f" were refitted on the calibration pictures{also}. This changes the model's outputs."
     )
-    return Replacement(refitted, Rewrite("replace_activations", summary, tuple(new), exact=False)), found
+    rewrite = Rewrite("replace_activations", summary, tuple(new), exact=False)
+    return (Replacement(tuned, rewrite), None) if tuned else (Replacement(refitted, rewrite), found)
 
 
 class _FloatFormat:

@@ -105,12 +105,15 @@ class OnnxWriter:
     def weight(self, node: Conv) -> str:
         return self.constant(node.weight)
 
+    def bias(self, node: Conv) -> str:
+        return self.constant(node.bias)
+
     def conv(self, node: Conv, source: str) -> str:
         return self.op(
             "Conv",
             source,
             self.weight(node),
-            self.constant(node.bias),
+            self.bias(node),
             kernel_shape=node.weight.shape[2:],
             strides=node.stride,
             pads=node.pads,
