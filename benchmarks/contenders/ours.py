@@ -21,6 +21,7 @@ from edgekiln.model.graph import Model
 from edgekiln.quantize.fixed import quantize_fixed
 from edgekiln.quantize.replace import Substitute, replace_and_quantize, replaceable
 from edgekiln.quantize.scaled import quantize_scaled
+from edgekiln.quantize.tuning.tune import Tuning, affordable_pictures
 from edgekiln.runtime.arrays import Array, Network
 from edgekiln.runtime.spec import Spec
 
@@ -38,6 +39,12 @@ class _Saved(Sequence[Array]):
 
 def for_kv260(model: Model, substitute: Substitute = "hard_swish") -> Model:
     return prepare(model, Dpu.from_fingerprint(stock_fingerprint("kv260")), replace_mish=substitute)[0]
+
+
+def default_tuning(model: Model, original: Model) -> Tuning | None:
+    """What `tuning: auto` gives."""
+    pictures = affordable_pictures(model)
+    return Tuning(original, pictures, asked=False) if pictures else None
 
 
 def read_back(path: Path, spec: Spec) -> FixedModel:
@@ -58,9 +65,10 @@ def main(number_format: str, output: str) -> None:
     if number_format == "qdq":
         Path(output).write_bytes(to_qdq(quantize_scaled(model, pixels, threads=1).scaled).SerializeToString())
         return
-    model = for_kv260(model)
+    prepared = for_kv260(model)
+    tuning, model = default_tuning(prepared, model), prepared
     if replaceable(model):
-        result = replace_and_quantize(model, pixels, DPU_LIMITS, threads=1)[1]
+        result = replace_and_quantize(model, pixels, DPU_LIMITS, threads=1, tuning=tuning)[1]
     else:
         result = quantize_fixed(model, pixels, DPU_LIMITS, threads=1)
     write_fixed(result.fixed, Path(output))

@@ -20,11 +20,11 @@ def gates(manifest):
 
 
 def test_amds_image_is_found_and_runs_both_tools_on_a_model_whose_mish_was_replaced(make, tmp_path):
-    targets = {"amd": int8(quantizer="vai_q_tensorflow", fingerprint="0x101000017010406")}
+    targets = {"amd": int8(quantizer="vai_q_tensorflow", fingerprint="0x101000017010406", tuning=16)}
     project = make(targets, tools=False, model="tests/models/shapes-mish")
     project.tools = [tmp_path / "docker"]
     container_runtime.install(project.tools[0], "docker", {IMAGE: {"PATH": vitis.tools_path(tmp_path / "image")}})
-    assert "The DPU has no Mish" in project.build("amd").ending
+    assert "now use a fitted hard-swish" in project.build("amd").ending
     manifest = project.manifest("amd", "bundle")
     assert gates(manifest) == [("parity", "passed"), ("DPU limits", "passed"), ("accuracy", "passed")]
     assert (manifest["kind"], manifest["dpu"]["fingerprint"]) == ("bundle", "0x101000017010406")
@@ -33,18 +33,20 @@ def test_amds_image_is_found_and_runs_both_tools_on_a_model_whose_mish_was_repla
 
 
 def test_mish_is_never_replaced_silently_and_can_be_forbidden(make):
-    targets = {"board": int8(), "strict": int8(replace_mish=False)}
+    targets = {"board": int8(replace_mish="leaky", tuning=240, split_heads=False), "strict": int8(replace_mish=False)}
     project = make(targets, model="tests/models/shapes-mish")
     run = project.fail("board_kit", "strict_kit")
     said, refused = run.output.rpartition("board_kit: ready")[2].split("strict_kit: FAILED")
-    assert "fitted hard-swish" in said
+    assert "fitted leaky" in said
+    assert "tuned on 240 variants" in said
     assert "Replacing the activations cost" in said
     assert "shapes.cfg does not fit the DPU" in refused
     assert "replace_mish" in refused
     manifest = project.manifest("board")
     assert "replace_activations" in [each["name"] for each in manifest["rewrites"] if not each["exact"]]
     assert {"replacement_loss", "int8_loss"} <= set(manifest["accuracy"])
-    assert "hard-swish" in project.artifact("board/report.html").read_text()
+    assert "split_heads" not in [each["name"] for each in manifest["rewrites"]]
+    assert "fitted leaky" in project.artifact("board/report.html").read_text()
 
 
 def test_engines_are_built_over_ssh_and_the_wrong_builder_is_refused(make, tmp_path):

@@ -16,7 +16,7 @@ from pydantic import (
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as, on_as_defaults
 
-_DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish")
+_DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish", "tuning", "split_heads")
 _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
     "toolchain": ("vitis", "tensorrt"),
     "outputs": ("tensorrt", "onnx"),
@@ -24,6 +24,7 @@ _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
     "workspace": ("tensorrt",),
     "compute_capabilities": ("tensorrt",),
 }
+_TuningInput = NonNegativeInt | Literal["auto", False]
 
 
 class Calibration(Section):
@@ -63,6 +64,13 @@ def _fingerprint(value: Any) -> Any:
     return int(value, 0)
 
 
+def _tuning(value: Any) -> Any:
+    value = off_as(0)(value)
+    if value != "auto" and not str(value).isdecimal():
+        raise ValueError(f"found {value!r}, and expected auto, false or a number of pictures, such as 4000.")
+    return value
+
+
 class Target(Section):
     """One model for one device. Its name becomes a Snakemake target."""
 
@@ -92,6 +100,11 @@ class Target(Section):
     """DPU: AMD's quantizer needs the toolchain for the kit too."""
     replace_mish: Annotated[Literal["hard-swish", "leaky", False], BeforeValidator(off_as(False))] = "hard-swish"
     """DPU: what Mish and Swish are refitted to. `false` refuses a model that has them."""
+    tuning: Annotated[int | Literal["auto"], BeforeValidator(_tuning, json_schema_input_type=_TuningInput)] = "auto"
+    """DPU: on how many variants of the calibration pictures all weights are tuned, once Mish or Swish is replaced.
+    `auto` takes a few minutes' worth for a small model, and none for a large one. `false` is none."""
+    split_heads: bool = True
+    """DPU: edgekiln's quantizer may write a head as the sum of two convolutions, where that gives truer boxes."""
     outputs: Literal["heads", "boxes"] = "heads"
     """TensorRT and onnx: `boxes` decodes in the graph, to the [batch, N, 6] tensor that DeepStream-Yolo reads."""
     batch: Annotated[list[PositiveInt], Field(min_length=3, max_length=3)] | None = None
@@ -133,6 +146,10 @@ class Target(Section):
             raise ValueError(f"this key means nothing for {device}. It is for {', '.join(users)}.")
         if key == "fingerprint" and (info.data.get("arch") or info.data.get("overlay")):
             raise ValueError("a fingerprint says it all. Remove `arch` and `overlay`, or remove this.")
+        if key == "tuning" and value not in ("auto", 0) and info.data.get("replace_mish") is False:
+            raise ValueError("with `replace_mish: false` there is nothing to tune. Remove one of the two.")
+        if key == "split_heads" and value and info.data.get("quantizer") == "vai_q_tensorflow":
+            raise ValueError("vai_q_tensorflow splits no heads. Remove `quantizer`, or remove this.")
         if key == "batch" and sorted(value) != value:
             raise ValueError(f"found {value}, and expected the smallest, the usual and the largest batch, in order.")
         return value

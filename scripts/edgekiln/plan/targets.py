@@ -109,13 +109,16 @@ def _dpu_graph(
     prepare = Job("prepare_dpu", target.model, {"model": read.file("model.npz")}, {**dpu, "replace_mish": replace_mish})
     inputs: dict[str, Any] = {
         "model": prepare.file("model.npz"),
+        "original": read.file("model.npz"),
         "prepared": prepare.file(EXPORT),
         "pictures": pictures,
     }
-    settings = {"replace_mish": replace_mish}
+    settings = {"replace_mish": replace_mish, "tuning": None if target.tuning == "auto" else target.tuning}
     if target.quantizer == "vai_q_tensorflow":
         return Job("quantize_vai_q", target.model, inputs, settings, toolchain).file(QUANTIZED_GRAPH)
-    return Job("quantize_dpu", target.model, inputs, settings).file(QUANTIZED_GRAPH)
+    return Job("quantize_dpu", target.model, inputs, {**settings, "split_heads": target.split_heads}).file(
+        QUANTIZED_GRAPH
+    )
 
 
 def _exported_file(target: Target, read: Job, pictures: Made | None) -> Made:

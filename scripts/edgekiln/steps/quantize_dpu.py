@@ -11,22 +11,33 @@ from edgekiln.model.files import load_model
 from edgekiln.quantize.fixed import quantize_fixed
 from edgekiln.quantize.replace import replace_and_quantize, replaceable
 from edgekiln.steps.exports import describe_export, describe_layers
-from edgekiln.steps.replacement import keep_replacement
+from edgekiln.steps.replacement import keep_replacement, plan_tuning
 from edgekiln.steps.runner import Step, run_step
 
 
-def quantize_dpu(step: Step, model: Path, prepared: Path, pictures: Path, replace_mish: Replacement | None) -> None:
-    original = load_model(model)
-    pixels = Pixels(load_dataset(pictures), original.spec)
-    if replace_mish and replaceable(original):
-        replacement, result = replace_and_quantize(original, pixels, DPU_LIMITS, replace_mish, threads=step.threads)
+def quantize_dpu(
+    step: Step,
+    model: Path,
+    original: Path,
+    prepared: Path,
+    pictures: Path,
+    replace_mish: Replacement | None,
+    tuning: int | None,
+    split_heads: bool,
+) -> None:
+    floating = load_model(model)
+    pixels = Pixels(load_dataset(pictures), floating.spec)
+    if replace_mish and replaceable(floating):
+        planned = plan_tuning(floating, original, tuning)
+        replacement, result = replace_and_quantize(
+            floating, pixels, DPU_LIMITS, replace_mish, threads=step.threads, tuning=planned, split_heads=split_heads
+        )
         prepared = keep_replacement(step.out, replacement, prepared)
     else:
-        result = quantize_fixed(original, pixels, DPU_LIMITS, threads=step.threads)
+        result = quantize_fixed(floating, pixels, DPU_LIMITS, threads=step.threads, split_heads=split_heads)
     write_fixed(result.fixed, step.out / QUANTIZED_GRAPH)
-    describe_export(
-        step.out, result.fixed.model, earlier=prepared, layers=describe_layers(original, result.layer_errors)
-    )
+    layers = describe_layers(floating, result.layer_errors)
+    describe_export(step.out, result.fixed.model, result.rewrites, earlier=prepared, layers=layers)
 
 
 if __name__ == "__main__":

@@ -10,17 +10,26 @@ from edgekiln.evaluate.datasets import Pixels, load_dataset
 from edgekiln.model.files import load_model
 from edgekiln.quantize.replace import replace_activations, replaceable
 from edgekiln.steps.exports import describe_export
-from edgekiln.steps.replacement import keep_replacement
+from edgekiln.steps.replacement import keep_replacement, plan_tuning
 from edgekiln.steps.runner import Step, run_step
 from edgekiln.steps.vendor import open_toolchain
 from edgekiln.store.atomic import scratch_folder
 
 
-def quantize_vai_q(step: Step, model: Path, prepared: Path, pictures: Path, replace_mish: Replacement | None) -> None:
+def quantize_vai_q(
+    step: Step,
+    model: Path,
+    original: Path,
+    prepared: Path,
+    pictures: Path,
+    replace_mish: Replacement | None,
+    tuning: int | None,
+) -> None:
     floating = load_model(model)
     pixels = Pixels(load_dataset(pictures), floating.spec)
     if replace_mish and replaceable(floating):
-        replacement = replace_activations(floating, pixels, replace_mish, threads=step.threads)
+        planned = plan_tuning(floating, original, tuning)
+        replacement = replace_activations(floating, pixels, replace_mish, threads=step.threads, tuning=planned)
         floating, prepared = replacement.model, keep_replacement(step.out, replacement, prepared)
     toolchain, timeout = open_toolchain(step, QUANTIZER)
     with scratch_folder(step.out.parent) as scratch:

@@ -1,15 +1,25 @@
-"""What both DPU quantizers do with a model whose Mish or Swish was replaced."""
+"""What both DPU quantizers do with a model whose Mish or Swish is replaced."""
 
 import logging
 from pathlib import Path
 
-from edgekiln.model.files import save_model
+from edgekiln.model.files import load_model, save_model
+from edgekiln.model.graph import Model
 from edgekiln.quantize.replace import Replacement
+from edgekiln.quantize.tuning.tune import Tuning, affordable_pictures
 from edgekiln.steps.exports import REPLACED_MODEL, describe_export
 from edgekiln.store.digest import sha256_file
 from edgekiln.store.records import EXPORT
 
 log = logging.getLogger(__name__)
+
+
+def plan_tuning(prepared: Model, original: Path, pictures: int | None) -> Tuning | None:
+    """`pictures` is None where the user has left it to us."""
+    count = affordable_pictures(prepared) if pictures is None else pictures
+    if pictures is None and not count:
+        log.info("This model is too large to be tuned in a few minutes. The target's `tuning` can ask for it.")
+    return Tuning(load_model(original), count, asked=pictures is not None) if count else None
 
 
 def keep_replacement(folder: Path, replacement: Replacement, earlier: Path) -> Path:
