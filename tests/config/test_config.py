@@ -89,7 +89,7 @@ groups:
         (("    device: kv260", "    device: kv260\n    device: onnx"), "written twice, first on line 8"),
         (("0x101000017010406", "101000017010406"), "with its 0x"),
         (("    device: kv260", "    device: kv260\n    overlay: smartcam"), "a fingerprint says it all"),
-        (("    device: kv260", "    device: kv260\n    tuning: -5"), "expected auto, false or a number of pictures"),
+        (("    device: kv260", "    device: kv260\n    tuning: 8"), "expected auto, false or a number of pictures"),
         (("    device: kv260", "    device: kv260\n    tuning: true"), "expected auto, false or a number of pictures"),
         (("    device: kv260", "    device: kv260\n    replace_mish: no\n    tuning: 4000"), "nothing to tune"),
         (("    device: kv260", "    device: kv260\n    quantizer: vai_q_tensorflow\n    split_heads: on"), "splits no"),
@@ -153,3 +153,10 @@ def test_the_gate_is_turned_on_as_it_is_turned_off(tmp_path, word, is_on):
 def test_only_the_names_of_rules_are_reserved(tmp_path):
     assert "runner" in load(tmp_path, GOOD.replace("board:", "runner:")).names
     assert "one of the workflow's rules" in mistakes(tmp_path, GOOD.replace("board:", "pack_kit:"))
+
+
+@pytest.mark.parametrize(
+    ("written", "read"), [("4000", 4000), ("'4000'", 4000), ("4_000", 4000), ("Auto", "auto"), ("off", 0), ("0", 0)]
+)
+def test_tuning_is_read_as_people_write_it(tmp_path, written, read):
+    assert load(tmp_path, f"{GOOD}    tuning: {written}\n").config.targets["board"].tuning == read

@@ -17,7 +17,7 @@ from edgekiln.quantize import survey
 from edgekiln.quantize.fixed import quantize_fixed
 from edgekiln.runtime.pictures import prepare, read_picture
 from tests.support import needs
-from tests.support.calibration import head_snr
+from tests.support.calibration import NARROW_FLOOR, head_snr
 from tests.support.networks import reference_case
 
 KV260 = Dpu.from_fingerprint(stock_fingerprint("kv260"))
@@ -50,7 +50,7 @@ def result(demo, pixels):
 
 
 def test_the_written_graph_is_close_to_the_float_model(result, demo, unseen, tmp_path):
-    assert head_snr(fixed_network(written(result, tmp_path)), demo, unseen) > 22
+    assert head_snr(fixed_network(written(result, tmp_path)), demo, unseen, NARROW_FLOOR) > 22
 
 
 def test_threads_do_not_change_a_byte(result, demo, pixels, tmp_path):
@@ -83,7 +83,7 @@ def test_uneven_channels_are_equalised(demo, pixels, unseen):
         second: replace(second, weight=second.weight / gains[:, None, None]),
     }
     result = quantize_fixed(edit_convs(model, lambda conv: uneven.get(conv, conv)), pixels, DPU_LIMITS, threads=1)
-    assert head_snr(fixed_network(result.fixed), demo, unseen) > 22
+    assert head_snr(fixed_network(result.fixed), demo, unseen, NARROW_FLOOR) > 22
 
 
 @pytest.mark.parametrize("level", [0, 255])

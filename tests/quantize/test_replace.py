@@ -19,7 +19,7 @@ from edgekiln.quantize.replace import replace_activations, replace_and_quantize,
 from edgekiln.quantize.survey import Sample, survey
 from edgekiln.quantize.swap import swap
 from tests.support import needs
-from tests.support.calibration import head_snr, scenes
+from tests.support.calibration import NARROW_FLOOR, head_snr, scenes
 from tests.support.networks import reference_case
 
 
@@ -65,7 +65,9 @@ def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
     assert check_limits(result.fixed) == []
     plain = float_snr(plain_swap(model, new), model, unseen)
     assert float_snr(replacement.model, model, unseen) > plain + 5
-    assert head_snr(fixed_network(result.fixed), model, unseen) > plain + 3
+    networks = fixed_network(result.fixed), onnx_network(to_onnx(plain_swap(model, new)))
+    fixed, plain = (head_snr(network, model, unseen, NARROW_FLOOR) for network in networks)
+    assert fixed > plain + 3
 
 
 def test_gains_and_offsets_fold_through_adds_and_concats_before_any_refit():

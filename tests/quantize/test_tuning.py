@@ -23,6 +23,7 @@ from edgekiln.quantize.tuning.tune import Tuning, affordable_pictures, tune
 from edgekiln.runtime.decode import Detection, decode
 from edgekiln.runtime.pictures import prepare as fit_picture
 from edgekiln.runtime.pictures import to_float
+from edgekiln.steps.replacement import plan_tuning
 from tests.support import needs
 from tests.support.calibration import scenes
 from tests.support.networks import LAYER_CASES, reference_case, seeded_model
@@ -159,11 +160,19 @@ def test_a_mismatch_counts_moved_missing_and_extra_boxes_by_their_scores():
     assert mismatch([[box]], [[box._replace(class_id=1)]]) == pytest.approx(1.6)
 
 
-def test_black_pictures_give_a_legal_graph(mish, pixels):
+def test_black_pictures_cannot_judge_tuning_and_still_give_a_legal_graph(mish, pixels, caplog):
     _, result = replace_and_quantize(
         for_kv260(mish), [0 * pixels[0]] * 8, DPU_LIMITS, threads=1, tuning=Tuning(mish, 32)
     )
+    assert "the pictures that would judge it show no objects" in caplog.text
     assert check_limits(result.fixed) == []
+
+
+def test_a_number_for_a_model_without_mish_is_warned_of(demo, tmp_path, caplog):
+    assert plan_tuning(demo, tmp_path / "unread.npz", None) is None
+    assert not caplog.text
+    assert plan_tuning(demo, tmp_path / "unread.npz", 4000) is None
+    assert "no Mish or Swish to replace" in caplog.text
 
 
 def test_a_small_model_is_tuned_unasked_and_yolov4_is_not(mish):

@@ -7,15 +7,17 @@ from edgekiln.model.reference import run_model
 from edgekiln.runtime.arrays import sigmoid
 from edgekiln.runtime.pictures import prepare, to_float
 
+NARROW_FLOOR = 0.02  # a DPU head at position 5 holds no lower chance
+
 
 def scenes(model, seed, count):
     return [prepare(draw_scene((seed, number))[0], model.spec) for number in range(count)]
 
 
-def head_snr(network, model, pictures):
+def head_snr(network, model, pictures, floor=0):
     """In dB, against the numpy executor, of what a decoder reads: objectness, and the rest times that.
 
-    A head may hold no chance below 0.02, which is far under any threshold, so differences there do not count.
+    Differences between chances below `floor` do not count.
     """
     signal = noise = 0
     for pixels in pictures:
@@ -24,7 +26,6 @@ def head_snr(network, model, pictures):
             found, expected = (sigmoid(each).reshape(len(head.anchors), -1, each[0].size) for each in pair)
             weights = expected[:, head.box_fields, None] * np.ones_like(expected)
             weights[:, head.box_fields] = 1
-            found, expected = np.maximum(found, 0.02), np.maximum(expected, 0.02)
             signal += ((weights * expected) ** 2).sum()
-            noise += ((weights * (found - expected)) ** 2).sum()
+            noise += ((weights * (np.maximum(found, floor) - np.maximum(expected, floor))) ** 2).sum()
     return 10 * np.log10(signal / noise)

@@ -1,6 +1,7 @@
 """The config's targets."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -9,6 +10,7 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
+    TypeAdapter,
     ValidationInfo,
     field_validator,
 )
@@ -24,6 +26,7 @@ _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
     "workspace": ("tensorrt",),
     "compute_capabilities": ("tensorrt",),
 }
+_LEAST_TUNING = 100
 _TuningInput = NonNegativeInt | Literal["auto", False]
 
 
@@ -65,10 +68,13 @@ def _fingerprint(value: Any) -> Any:
 
 
 def _tuning(value: Any) -> Any:
-    value = off_as(0)(value)
-    if value != "auto" and not str(value).isdecimal():
-        raise ValueError(f"found {value!r}, and expected auto, false or a number of pictures, such as 4000.")
-    return value
+    text = str(off_as(0)(value)).lower()
+    if text == "auto":
+        return text
+    with suppress(ValueError):
+        if (count := TypeAdapter(int).validate_python(text)) == 0 or count >= _LEAST_TUNING:
+            return count
+    raise ValueError(f"found {value!r}, and expected auto, false or a number of pictures from {_LEAST_TUNING} up.")
 
 
 class Target(Section):

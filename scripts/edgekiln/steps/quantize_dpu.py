@@ -27,8 +27,8 @@ def quantize_dpu(
 ) -> None:
     floating = load_model(model)
     pixels = Pixels(load_dataset(pictures), floating.spec)
+    planned = plan_tuning(floating, original, tuning)
     if replace_mish and replaceable(floating):
-        planned = plan_tuning(floating, original, tuning)
         replacement, result = replace_and_quantize(
             floating, pixels, DPU_LIMITS, replace_mish, threads=step.threads, tuning=planned, split_heads=split_heads
         )

@@ -27,8 +27,8 @@ def quantize_vai_q(
 ) -> None:
     floating = load_model(model)
     pixels = Pixels(load_dataset(pictures), floating.spec)
+    planned = plan_tuning(floating, original, tuning)
     if replace_mish and replaceable(floating):
-        planned = plan_tuning(floating, original, tuning)
         replacement = replace_activations(floating, pixels, replace_mish, threads=step.threads, tuning=planned)
         floating, prepared = replacement.model, keep_replacement(step.out, replacement, prepared)
     toolchain, timeout = open_toolchain(step, QUANTIZER)

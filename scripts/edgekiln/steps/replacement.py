@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgekiln.model.files import load_model, save_model
 from edgekiln.model.graph import Model
-from edgekiln.quantize.replace import Replacement
+from edgekiln.quantize.replace import Replacement, replaceable
 from edgekiln.quantize.tuning.tune import Tuning, affordable_pictures
 from edgekiln.steps.exports import REPLACED_MODEL, describe_export
 from edgekiln.store.digest import sha256_file
@@ -16,6 +16,10 @@ log = logging.getLogger(__name__)
 
 def plan_tuning(prepared: Model, original: Path, pictures: int | None) -> Tuning | None:
     """`pictures` is None where the user has left it to us."""
+    if not replaceable(prepared):
+        if pictures:
+            log.warning("The model has no Mish or Swish to replace, so it is not tuned. Remove the target's `tuning`.")
+        return None
     count = affordable_pictures(prepared) if pictures is None else pictures
     if pictures is None and not count:
         log.info("This model is too large to be tuned in a few minutes. The target's `tuning` can ask for it.")

@@ -19,8 +19,8 @@ _HEAD_SCALE = 0.2  # a head's weights are mostly those of its scores, and its bo
 _DIVERGED = 1e15  # squares of a larger gradient would overflow
 
 
-def learn(pupil: Pupil, pictures: Sequence[Array], count: int, rate: float, pressure: float, threads: int) -> None:
-    """Learn from `count` variants. A step changes a weight by at most about `rate` times its layer's usual weight."""
+def learn(pupil: Pupil, pictures: Sequence[Array], count: int, rate: float, pressure: float, threads: int) -> bool:
+    """Learn from `count` variants, or return False on diverging. `rate` is relative to each layer's usual weight."""
     model, steps = pupil.model, -(-count // _BATCH)
     descents: dict[str, Descent] = {}
     for conv in model.convs:
@@ -28,15 +28,18 @@ def learn(pupil: Pupil, pictures: Sequence[Array], count: int, rate: float, pres
         descents |= {f"{conv.name}/weight": Descent(conv.weight, scale), f"{conv.name}/bias": Descent(conv.bias, scale)}
     batches = _gradients(pupil, pictures, steps, pressure, threads)
     for step, gradients in enumerate(progress(batches, steps, "steps of tuning")):
+        if not all(np.abs(gradient).max() < _DIVERGED for gradient in gradients.values()):
+            return False
         share = min(step / _WARM_UP, 1) * (1 - step / steps)
         for name, gradient in gradients.items():
             descents[name].step(gradient, rate * share)
+    return True
 
 
 def _gradients(
     pupil: Pupil, pictures: Sequence[Array], steps: int, pressure: float, threads: int
 ) -> Iterator[dict[str, Array]]:
-    """Each batch's sum. A variant on which the models differ unusually much counts less. Divergence ends it."""
+    """Each batch's sum. A variant on which the models differ unusually much counts less."""
 
     def study(number: int) -> tuple[float, dict[str, Array]]:
         random = np.random.default_rng(number)
@@ -50,6 +53,4 @@ def _gradients(
             weight = (median(recent) / distance) ** 0.5 if distance > median(recent) else 1
             for name, gradient in gradients.items():
                 total[name] += weight * gradient
-        if not all(np.abs(gradient).max() < _DIVERGED for gradient in total.values()):
-            return
         yield total

@@ -61,13 +61,17 @@ def tune(model: Model, found: Survey, tuning: Tuning, threads: int) -> Model | N
         if not tuning.asked:
             return None
 
+    wanted = find_boxes(tuning.original, judges, threads)
+    if not any(wanted):
+        log.warning("Tuning is left out, since the pictures that would judge it show no objects.")
+        return None
+
     pupil = Pupil(model, tuning.original, _ceilings(model, found))
     boldness = _boldness(model, found, tuning.pictures)
     pressure = _PRESSURE * boldness * fmean(in_order(pupil.distance, judges, threads))
-    learn(pupil, pictures, tuning.pictures, _RATE * boldness, pressure, threads)
-    wanted = find_boxes(tuning.original, judges, threads)
+    finished = learn(pupil, pictures, tuning.pictures, _RATE * boldness, pressure, threads)
     before, after = (mismatch(wanted, find_boxes(each, judges, threads)) for each in (model, pupil.model))
-    if not after < _TOLERANCE * before:
+    if not finished or not after < _TOLERANCE * before:
         log.warning("Tuning took the model away from the original, so it is undone. More pictures may help.")
         return None
     log.info("Tuning changed the mismatch with the original's boxes by %+.0f%%.", 100 * (after / before - 1))
