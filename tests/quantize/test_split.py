@@ -37,6 +37,10 @@ def at_objects(network, model, pictures):
     return found[:, expected[4] > 0], expected[:, expected[4] > 0]
 
 
+def rewrites(result):
+    return {rewrite.name: rewrite for rewrite in result.rewrites}
+
+
 @pytest.fixture(scope="module")
 def model(demo):
     return for_dpu(demo)
@@ -49,7 +53,8 @@ def split(model, pixels):
 
 def test_a_split_head_gives_truer_sizes_from_the_written_file(split, model, pixels, unseen, tmp_path):
     whole = quantize_fixed(model, pixels, DPU_LIMITS, threads=1, split_heads=False)
-    assert whole.rewrites == ()
+    assert list(rewrites(whole)) == ["narrow_heads"]
+    assert "compressed" not in rewrites(whole)["narrow_heads"].summary
     assert list(whole.fixed.model.by_name) == list(model.by_name)
     errors = []
     for result in (split, whole):
@@ -64,8 +69,8 @@ def test_a_split_head_gives_truer_sizes_from_the_written_file(split, model, pixe
 def test_the_sum_keeps_the_heads_name_and_its_cost_is_recorded(split, model):
     assert output_names(split.fixed) == [f"{name}/aquant" for name in model.outputs]
     assert {type(split.fixed.model.by_name[name]) for name in model.outputs} == {Add}
-    (rewrite,) = split.rewrites
-    assert (rewrite.name, rewrite.nodes) == ("split_heads", tuple(model.outputs))
+    rewrite = rewrites(split)["split_heads"]
+    assert rewrite.nodes == tuple(model.outputs)
     assert rewrite.added_operations == 2 * 30 * (96 * 8 * 10 + 64 * 16 * 20)
 
 
@@ -75,7 +80,7 @@ def test_a_head_whose_weights_are_alike_stays_whole(model, pixels):
         bias[:] = 0
 
     result = quantize_fixed(with_heads(model, even), pixels[:8], DPU_LIMITS, threads=1)
-    assert result.rewrites == ()
+    assert "split_heads" not in rewrites(result)
     assert {type(result.fixed.model.by_name[name]) for name in model.outputs} == {Conv}
 
 
@@ -85,8 +90,9 @@ def test_objectness_beyond_the_range_keeps_its_order_and_the_rest_its_value(mode
         bias[:, 4] *= 1.5
 
     bold = with_heads(model, bolder)
-    network = fixed_network(quantize_fixed(bold, pixels, DPU_LIMITS, threads=1).fixed)
-    found, expected = (fields[4] for fields in at_objects(network, bold, unseen))
+    result = quantize_fixed(bold, pixels, DPU_LIMITS, threads=1)
+    assert "objectness above 0.97 is compressed" in rewrites(result)["narrow_heads"].summary
+    found, expected = (fields[4] for fields in at_objects(fixed_network(result.fixed), bold, unseen))
     assert abs(np.mean((found - expected)[expected < 3])) < 0.1
     beyond = expected > 4
     assert beyond.sum() > 50
@@ -103,3 +109,5 @@ def test_only_a_model_without_faint_boxes_trades_range_for_resolution(split, mod
     blind = quantize_fixed(model, pixels[:1], DPU_LIMITS, threads=1)
     positions = [{each.fixed.fixes[name].output for name in model.outputs} for each in (split, doubting, blind)]
     assert positions == [{5}, {4}, {4}]
+    assert ["narrow_heads" in rewrites(each) for each in (split, doubting, blind)] == [True, False, False]
+    assert not rewrites(split)["narrow_heads"].exact

@@ -40,6 +40,7 @@ def test_mish_is_never_replaced_silently_and_can_be_forbidden(make):
     assert "fitted leaky" in said
     assert "tuned on 240 variants" in said
     assert "Replacing the activations cost" in said
+    assert "Keep the score threshold above 0.02" in said
     assert "shapes.cfg does not fit the DPU" in refused
     assert "replace_mish" in refused
     manifest = project.manifest("board")

@@ -48,10 +48,8 @@ def fit_fixed(model: Model, found: Survey, limits: FixedLimits, threads: int, sp
     nodes = (replace(node, activation=leaky) if node.activation.kind == "leaky" else node for node in model.nodes)
     model = replace(model, nodes=tuple(nodes))
     grids = shared_grids(model, ALIGNED)
-    given = {
-        grids[head.output]: position_for(useful_limit(head, peaks(model, found, head.output).max(), found.sure))
-        for head in model.spec.heads
-    } | {INPUT: limits.input_position}
+    heads, wide = (_head_positions(model, found, sure) for sure in (found.sure, False))
+    given = {grids[name]: position for name, position in heads.items()} | {INPUT: limits.input_position}
     model, found, reach = balance(
         model, found, grids, {grid: 2.0 ** (7 - position) for grid, position in given.items()}, powers_of_two=True
     )
@@ -60,15 +58,30 @@ def fit_fixed(model: Model, found: Survey, limits: FixedLimits, threads: int, sp
     gated = [conv.name for conv in model.convs if conv.activation == HARD_SWISH]
     ahead = {name: min(positions[grids[name]], position_for(3)) for name in gated}
     planned = FixedModel(model, legal_fixes(model, grids, positions, ahead, limits))
-    form = _FixedFormat(planned, found, limits, split_heads)
+    narrow = tuple(name for name in heads if planned.fixes[name].output == heads[name] > wide[name])
+    form = _FixedFormat(planned, found, limits, split_heads, narrow)
     model, errors = walk(model, found, form, threads)
     fixed, rewrites = with_splits(FixedModel(model, form.fixes), form.splits)
+    if narrow:
+        also = ", and objectness above 0.97 is compressed" if form.has_bent else ""
+        summary = f"For finer boxes, chances now span 0.018 to 0.98{also}. Keep the score threshold above 0.02."
+        rewrites = (*rewrites, Rewrite("narrow_heads", summary, narrow, exact=False))
     return FixedResult(fixed, errors, rewrites)
 
 
+def _head_positions(model: Model, found: Survey, sure: bool) -> dict[str, int]:
+    return {
+        head.output: position_for(useful_limit(head, peaks(model, found, head.output).max(), sure))
+        for head in model.spec.heads
+    }
+
+
 class _FixedFormat:
-    def __init__(self, planned: FixedModel, found: Survey, limits: FixedLimits, may_split: bool) -> None:
+    def __init__(
+        self, planned: FixedModel, found: Survey, limits: FixedLimits, may_split: bool, narrow: Sequence[str]
+    ) -> None:
         self.planned, self.found, self.limits, self.may_split = planned, found, limits, may_split
+        self.narrow, self.has_bent = narrow, False
         self.splits: dict[str, Split] = {}
         self.fixes: dict[str, Fix] = planned.fixes
         self.steps = {name: 2.0**-fix.output for name, fix in self.fixes.items()}
@@ -87,9 +100,11 @@ class _FixedFormat:
         costs = channels.cost_before if head else floored(channels.cost_before)  # a head's are known, not sampled
         if head and self.may_split and not self.planned.model.readers[conv.name]:
             # Boxes whose objectness saturates would tie, and suppression could not keep the best of them.
-            bent = objectness_rows(head, len(costs)) & (channels.high > 127 * self.steps[conv.name]) & self.found.sure
+            saturates = channels.high > 127 * self.steps[conv.name]
+            bent = objectness_rows(head, len(costs)) & saturates & (conv.name in self.narrow)
             if split := split_head(grids, costs, bent):
                 self.splits[conv.name] = split
+                self.has_bent |= bool(bent.any())
                 return split.whole
         conv, self.fixes[conv.name] = grids.round(costs)
         return conv
