@@ -2,13 +2,13 @@
 
 from onnx import ModelProto, TensorProto, helper
 
-from edgekiln.formats.onnx.writer import OnnxWriter
-from edgekiln.model.activations import LINEAR, MISH, Activation
+from edgekiln.formats.onnx.quick import QuickWriter
+from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Node
 
 
-class RawWriter(OnnxWriter):
+class RawWriter(QuickWriter):
     """`build_raw` has every node's tensor, before its activation, as an output."""
 
     def __init__(self, model: Model) -> None:
@@ -30,9 +30,4 @@ class RawWriter(OnnxWriter):
             source = self.raw[self._current] = (
                 source if source not in self.model.shapes else self.op("Identity", source)
             )
-        if activation != MISH:
-            return super().activate(activation, source)
-        # tanh(softplus(x)) is (1 - s²) / (1 + s²) with s = sigmoid(-x), and onnxruntime's Softplus is slow.
-        falling = self.op("Sigmoid", self.op("Neg", source))
-        square, one = self.op("Mul", falling, falling), self.constant(1)
-        return self.op("Mul", source, self.op("Div", self.op("Sub", one, square), self.op("Add", one, square)))
+        return super().activate(activation, source)

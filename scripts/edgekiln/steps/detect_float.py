@@ -5,8 +5,7 @@ from pathlib import Path
 
 from edgekiln.evaluate.datasets import Dataset, load_dataset
 from edgekiln.evaluate.score import detect_all
-from edgekiln.formats.onnx.session import onnx_network
-from edgekiln.formats.onnx.writer import to_onnx
+from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.files import load_model
 from edgekiln.runtime.decode import Detection
 from edgekiln.steps.runner import Step, run_step
@@ -19,7 +18,7 @@ def detect_float(step: Step, model: Path, pictures: Path) -> None:
 
 def detect_with_model(path: Path, dataset: Dataset, threads: int) -> list[list[Detection]]:
     model = load_model(path)
-    return detect_all(onnx_network(to_onnx(model)), model.spec, dataset, threads)
+    return detect_all(float_network(model), model.spec, dataset, threads)
 
 
 if __name__ == "__main__":

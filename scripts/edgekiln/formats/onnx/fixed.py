@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from onnx import TensorProto
 
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SWISH
-from edgekiln.model.fixed import HARD_SIGMOID_GAIN, FixedModel
+from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
 from edgekiln.model.graph import INPUT
 from edgekiln.model.nodes import Conv, Node
 from edgekiln.runtime.arrays import Array, Network
@@ -42,13 +43,29 @@ class FixedWriter(OnnxWriter):
             inputs = [self.snap(inputs[0], fix.padded)]
         if not (isinstance(node, Conv) and node.activation == HARD_SWISH):
             return self.snap(super().node(node, inputs), fix.output)
-        assert fix.before_activation is not None and fix.gate is not None
-        before = self.snap(self.conv(node, *inputs), fix.before_activation)
-        ramp = self.clip(self.op("Add", before, self.constant(3)), 0, 6)
-        gate = self.snap(self.op("Mul", ramp, self.constant(HARD_SIGMOID_GAIN / 6)), fix.gate)
-        return self.snap(self.op("Mul", before, gate), fix.output)
+        assert fix.before_activation is not None
+        codes = self.op("Cast", self.codes(self.conv(node, *inputs), fix.before_activation), to=TensorProto.INT32)
+        flat = self.op("Reshape", codes, self.constant([-1], np.int64))
+        results = self.op("GatherElements", self.constant(_hard_swish_table(fix)), flat)
+        return self.op("Reshape", results, self.constant([-1, *self.model.shapes[node.name]], np.int64))
 
-    def snap(self, source: str, position: int) -> str:
+    def codes(self, source: str, position: int) -> str:
         """Round half up to the grid, and saturate to int8."""
         scaled = self.op("Add", self.op("Mul", source, self.constant(2.0**position)), self.constant(0.5))
-        return self.op("Mul", self.clip(self.op("Floor", scaled), -128, 127), self.constant(2.0**-position))
+        return self.clip(self.op("Floor", scaled), -128, 127)
+
+    def snap(self, source: str, position: int) -> str:
+        return self.op("Mul", self.codes(source, position), self.constant(2.0**-position))
+
+
+def _hard_swish_table(fix: Fix) -> Array:
+    """What the DPU's chain of nodes gives for each of its 256 inputs. Negative codes count from the end."""
+    assert fix.before_activation is not None and fix.gate is not None
+
+    def snap(values: Array, position: int) -> Array:
+        result: Array = np.floor(values * 2.0**position + 0.5).clip(-128, 127) * 2.0**-position
+        return result
+
+    before = np.arange(256).astype(np.int8) * 2.0**-fix.before_activation
+    gate = snap((before + 3).clip(0, 6) * (HARD_SIGMOID_GAIN / 6), fix.gate)
+    return snap(before * gate, fix.output)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgekiln.formats.onnx.session import onnx_network
+from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.graph import Model
-from edgekiln.quantize.raw import RawWriter
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.decode import SCORE_THRESHOLD, Detection, decode
@@ -17,7 +16,7 @@ Boxes = Sequence[Sequence[Detection]]  # for each picture
 
 
 def find_boxes(model: Model, pictures: Sequence[Array], threads: int) -> Boxes:
-    network, spec = onnx_network(RawWriter(model).build()), model.spec
+    network, spec = float_network(model), model.spec
 
     def find(pixels: Array) -> list[Detection]:
         return decode(network(pixels), spec, (spec.width, spec.height), _FAINTEST, limit=_MOST_BOXES)

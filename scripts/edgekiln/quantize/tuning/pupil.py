@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from onnx import TensorProto, helper
 
-from edgekiln.formats.onnx.session import onnx_network, open_session
+from edgekiln.formats.onnx.quick import float_network
+from edgekiln.formats.onnx.session import open_session
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Conv
 from edgekiln.quantize.gradients import backward, weight_gradient
@@ -30,7 +31,7 @@ class Pupil:
         self.parameters: dict[str, Array] = {  # the model's own arrays
             f"{conv.name}/{role}": getattr(conv, role) for conv in self.model.convs for role in ("weight", "bias")
         }
-        self._teacher, self._taught = onnx_network(RawWriter(original).build()), original.spec.heads
+        self._teacher, self._taught = float_network(original), original.spec.heads
         self._ceilings = ceilings
         writer = _OpenWriter(self.model)
         proto = writer.build_raw()
