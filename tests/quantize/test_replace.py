@@ -61,7 +61,7 @@ def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
     replacement, result = replace_and_quantize(model, scenes(model, 2, 24), DPU_LIMITS, substitute, threads=1)
     assert not replacement.rewrite.exact
     assert replacement.rewrite.nodes == tuple(conv.name for conv in replaceable(model))
-    assert {replacement.model.by_name[node].activation for node in replacement.rewrite.nodes} == {new}
+    assert {replacement.model.by_name[node].activation.kind for node in replacement.rewrite.nodes} == {new.kind}
     assert check_limits(result.fixed) == []
     plain = float_snr(plain_swap(model, new), model, unseen)
     assert float_snr(replacement.model, model, unseen) > plain + 5
@@ -77,11 +77,28 @@ def test_gains_and_offsets_fold_through_adds_and_concats_before_any_refit():
     assert float_snr(swapped, model, pictures) > float_snr(plain_swap(model, HARD_SWISH), model, pictures) + 8
 
 
-def test_both_entries_give_one_float_model_for_any_thread_count(pixels):
+def test_each_entry_gives_one_float_model_for_any_thread_count(pixels):
     model = twin("shapes-mish")
-    alone = replace_activations(model, pixels[:6], threads=3)
-    together, _ = replace_and_quantize(model, pixels[:6], DPU_LIMITS, threads=1)
-    assert to_onnx(alone.model).SerializeToString() == to_onnx(together.model).SerializeToString()
+
+    def both(threads):
+        alone = replace_activations(model, pixels[:6], threads=threads)
+        together, _ = replace_and_quantize(model, pixels[:6], DPU_LIMITS, threads=threads)
+        return [to_onnx(each.model).SerializeToString() for each in (alone, together)]
+
+    assert both(1) == both(3)
+
+
+def test_the_model_before_rounding_stands_for_the_float_refit():
+    model = twin("shapes-csp")
+    pictures, unseen = scenes(model, 2, 24), scenes(model, 3, 10)
+    replacement, result = replace_and_quantize(model, pictures, DPU_LIMITS, threads=1)
+    networks = [
+        onnx_network(to_onnx(each.model)) for each in (replace_activations(model, pictures, threads=1), replacement)
+    ]
+    refitted, unrounded, fixed = (
+        head_snr(network, model, unseen, NARROW_FLOOR) for network in (*networks, fixed_network(result.fixed))
+    )
+    assert fixed + 1 < unrounded > refitted - 2
 
 
 @pytest.mark.parametrize("substitute", ["hard_swish", "leaky"])

@@ -32,6 +32,7 @@ class FixedResult:
     fixed: FixedModel
     layer_errors: tuple[LayerError, ...]  # one for each convolution that was given, in running order
     rewrites: tuple[Rewrite, ...]
+    unrounded: Model | None  # in float, with the weights as they were fitted; only if it was asked for
 
 
 def quantize_fixed(
@@ -42,7 +43,15 @@ def quantize_fixed(
         return fit_fixed(model, survey(model, pixels, threads), limits, threads, split_heads)
 
 
-def fit_fixed(model: Model, found: Survey, limits: FixedLimits, threads: int, split_heads: bool = True) -> FixedResult:
+def fit_fixed(
+    model: Model,
+    found: Survey,
+    limits: FixedLimits,
+    threads: int,
+    split_heads: bool = True,
+    *,
+    keep_unrounded: bool = False,
+) -> FixedResult:
     """Quantize `model` toward the float model that was surveyed, which may have had other activations."""
     leaky = Activation("leaky", limits.leaky_slope)
     nodes = (replace(node, activation=leaky) if node.activation.kind == "leaky" else node for node in model.nodes)
@@ -59,14 +68,15 @@ def fit_fixed(model: Model, found: Survey, limits: FixedLimits, threads: int, sp
     ahead = {name: min(positions[grids[name]], position_for(3)) for name in gated}
     planned = FixedModel(model, legal_fixes(model, grids, positions, ahead, limits))
     narrow = tuple(name for name in heads if planned.fixes[name].output == heads[name] > wide[name])
-    form = _FixedFormat(planned, found, limits, split_heads, narrow)
+    form = _FixedFormat(planned, found, limits, split_heads, narrow, keep_unrounded)
     model, errors = walk(model, found, form, threads)
     fixed, rewrites = with_splits(FixedModel(model, form.fixes), form.splits)
     if narrow:
         also = ", and objectness above 0.97 is compressed" if form.has_bent else ""
         summary = f"For finer boxes, chances now span 0.018 to 0.98{also}. Keep the score threshold above 0.02."
         rewrites = (*rewrites, Rewrite("narrow_heads", summary, narrow, exact=False))
-    return FixedResult(fixed, errors, rewrites)
+    unrounded = (form.unrounded.get(node.name, node) for node in model.nodes)
+    return FixedResult(fixed, errors, rewrites, model.with_nodes(unrounded) if keep_unrounded else None)
 
 
 def _head_positions(model: Model, found: Survey, sure: bool) -> dict[str, int]:
@@ -78,10 +88,18 @@ def _head_positions(model: Model, found: Survey, sure: bool) -> dict[str, int]:
 
 class _FixedFormat:
     def __init__(
-        self, planned: FixedModel, found: Survey, limits: FixedLimits, may_split: bool, narrow: Sequence[str]
+        self,
+        planned: FixedModel,
+        found: Survey,
+        limits: FixedLimits,
+        may_split: bool,
+        narrow: Sequence[str],
+        keep_unrounded: bool,
     ) -> None:
         self.planned, self.found, self.limits, self.may_split = planned, found, limits, may_split
         self.narrow, self.has_bent = narrow, False
+        self.keep_unrounded = keep_unrounded
+        self.unrounded: dict[str, Conv] = {}
         self.splits: dict[str, Split] = {}
         self.fixes: dict[str, Fix] = planned.fixes
         self.steps = {name: 2.0**-fix.output for name, fix in self.fixes.items()}
@@ -94,6 +112,8 @@ class _FixedFormat:
 
     def settle(self, fitted: Fit) -> Conv:
         conv = fitted.conv
+        if self.keep_unrounded:
+            self.unrounded[conv.name] = fitted.as_conv(fitted.solution)
         grids = WeightGrids(fitted, self.fixes[conv.name], self.fixes[conv.inputs[0]].output, self.limits)
         channels = self.found.channels[conv.name]
         head = next((head for head in self.planned.model.spec.heads if head.output == conv.name), None)

@@ -53,7 +53,8 @@ def replace_activations(
 ) -> Replacement:
     """The refitted float model, for a model that has `replaceable` convolutions."""
     with threadpool_limits(1):
-        return _replace(model, pixels, substitute, tuning, threads)[0]
+        refitted, tuned = _refit(*_swap(model, pixels, substitute, threads), tuning, threads)
+    return Replacement(tuned or refitted, _describe(model, substitute, tuning if tuned else None))
 
 
 def replace_and_quantize(
@@ -66,31 +67,43 @@ def replace_and_quantize(
     tuning: Tuning | None = None,
     split_heads: bool = True,
 ) -> tuple[Replacement, FixedResult]:
-    """The same, and its INT8 form. That is fitted toward the original too, unless tuning has moved the layers away."""
+    """The same, and its INT8 form. That is fitted toward the original too, unless tuning has moved the layers away.
+
+    Only tuning needs a refit in float. Without it the quantizer's own refit serves both: it is taken before rounding.
+    """
     with threadpool_limits(1):
-        replacement, found = _replace(model, pixels, substitute, tuning, threads)
-        found = found or survey(replacement.model, pixels, threads)
-        return replacement, fit_fixed(replacement.model, found, limits, threads, split_heads)
+        floating, found = _swap(model, pixels, substitute, threads)
+        tuned = None
+        if tuning:
+            floating, tuned = _refit(floating, found, tuning, threads)
+        if tuned:
+            floating, found = tuned, survey(tuned, pixels, threads)
+        result = fit_fixed(floating, found, limits, threads, split_heads, keep_unrounded=not tuning)
+    return Replacement(result.unrounded or floating, _describe(model, substitute, tuning if tuned else None)), result
 
 
-def _replace(
-    model: Model, pixels: Sequence[Array], substitute: Substitute, tuning: Tuning | None, threads: int
-) -> tuple[Replacement, Survey | None]:
-    """The survey is None where it no longer describes the layers."""
+def _swap(model: Model, pixels: Sequence[Array], substitute: Substitute, threads: int) -> tuple[Model, Survey]:
     convs = replaceable(model)
     # A stock DPU has no leaky after a depthwise convolution.
     new = {conv.name: HARD_SWISH if substitute == "hard_swish" else RELU if conv.depthwise else LEAKY for conv in convs}
-    swapped, found = swap(model, survey(model, pixels, threads), new, threads)
+    return swap(model, survey(model, pixels, threads), new, threads)
+
+
+def _refit(swapped: Model, found: Survey, tuning: Tuning | None, threads: int) -> tuple[Model, Model | None]:
+    """The model refitted in float, and its tuned form if there is one worth keeping."""
     refitted, _ = walk(swapped, found, _FloatFormat(swapped), threads)
-    tuned = tune(refitted, found, tuning, threads) if tuning else None
-    also = f", and then tuned on {tuning.pictures:,} variants of them" if tuning and tuned else ""
+    return refitted, tune(refitted, found, tuning, threads) if tuning else None
+
+
+def _describe(original: Model, substitute: Substitute, tuning: Tuning | None) -> Rewrite:
+    convs = replaceable(original)
+    also = f", and then tuned on {tuning.pictures:,} variants of them" if tuning else ""
     old = " and ".join(sorted({conv.activation.kind.capitalize() for conv in convs}))
     summary = (
-        f"The DPU has no {old}, so {len(new)} layers now use a fitted {substitute.replace('_', '-')}, and all weights"
+        f"The DPU has no {old}, so {len(convs)} layers now use a fitted {substitute.replace('_', '-')}, and all weights"
         f" were refitted on the calibration pictures{also}. This changes the model's outputs."
     )
-    rewrite = Rewrite("replace_activations", summary, tuple(new), exact=False)
-    return (Replacement(tuned, rewrite), None) if tuned else (Replacement(refitted, rewrite), found)
+    return Rewrite("replace_activations", summary, tuple(conv.name for conv in convs), exact=False)
 
 
 class _FloatFormat:
