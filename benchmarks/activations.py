@@ -49,7 +49,7 @@ def stages(original: Model, substitute: Substitute, pixels: Pixels, folder: Path
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=HARD_SCENES, default=list(HARD_SCENES))
-    parser.add_argument("--replacements", nargs="+", choices=get_args(Substitute), default=get_args(Substitute))
+    parser.add_argument("--replacements", nargs="+", choices=get_args(Substitute), default=["hard_swish"])
     arguments = parser.parse_args()
     print_header("Model", "Replacement", "Original", "Plain swap", "Fitted swap", "INT8", "Untuned", "Untuned INT8")
     for name in arguments.models:
