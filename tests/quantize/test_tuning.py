@@ -109,9 +109,9 @@ def test_descent_solves_a_problem_whose_inputs_are_correlated():
 def test_tuning_brings_boxes_closer_to_the_original_and_says_so(mish, pixels):
     model, unseen = for_kv260(mish), scenes(mish, 3, 40)
     refitted = replace_activations(model, pixels, "leaky", threads=1)
-    tuned, result = replace_and_quantize(model, pixels, DPU_LIMITS, "leaky", threads=1, tuning=Tuning(mish, 800))
+    tuned, result = replace_and_quantize(model, pixels, DPU_LIMITS, "leaky", threads=1, tuning=Tuning(mish, 1600))
     assert "tuned" not in refitted.rewrite.summary
-    assert "tuned on 800 variants" in tuned.rewrite.summary
+    assert "tuned on 1,600 variants" in tuned.rewrite.summary
     assert box_error(tuned.model, mish, unseen) < 0.9 * box_error(refitted.model, mish, unseen)
     assert check_limits(result.fixed) == []
 

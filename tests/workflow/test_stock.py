@@ -49,7 +49,8 @@ def stock_project(folder, target, changes, models=None, **options):
 
 @pytest.mark.slow
 def test_the_official_yolov3_tiny_gives_a_kv260_kit_an_rtx_engine_and_an_onnx_bundle(tmp_path, mirror):
-    changes = {"calibration": {"images": 32}, "evaluation": {"images": 50, "max_loss": 4}}
+    # The gate gets all the other pictures: on 50, one model's loss is anything from 1 to 5 points.
+    changes = {"calibration": {"images": 32}, "evaluation": {"skip": 32, "images": 174, "max_loss": 4}}
     project = stock_project(tmp_path / "project", "kv260_yolov3_tiny", changes, conda=True)
     goals = ["kv260_yolov3_tiny_kit", "rtx_yolov3_tiny", "onnx_yolov3_tiny"]
     project.build(*goals, "--configfile", "local.yaml", EDGEKILN_MIRROR=mirror.url)
