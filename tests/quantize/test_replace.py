@@ -61,7 +61,8 @@ def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
     replacement, result = replace_and_quantize(model, scenes(model, 2, 24), DPU_LIMITS, substitute, threads=1)
     assert not replacement.rewrite.exact
     assert replacement.rewrite.nodes == tuple(conv.name for conv in replaceable(model))
-    assert {replacement.model.by_name[node].activation.kind for node in replacement.rewrite.nodes} == {new.kind}
+    on_dpu = replace(new, slope=26 / 256) if new == LEAKY else new
+    assert {replacement.model.by_name[node].activation for node in replacement.rewrite.nodes} == {on_dpu}
     assert check_limits(result.fixed) == []
     plain = float_snr(plain_swap(model, new), model, unseen)
     assert float_snr(replacement.model, model, unseen) > plain + 5
