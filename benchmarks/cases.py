@@ -64,16 +64,16 @@ def write_inputs(folder: Path, model: Model, calibration: Dataset, count: int) -
 
 class Result(NamedTuple):
     labelled: Scores
-    agreement: Scores  # with the float model's confident boxes as the truth
+    against_float: Scores  # with the float model's confident boxes as the truth
 
     def cells(self) -> list[str]:
-        return [f"{self.labelled.ap50:.2f}", f"{self.labelled.ap:.2f}", f"{self.agreement.ap:.1f}"]
+        return [f"{self.labelled.ap50:.2f}", f"{self.labelled.ap:.2f}", f"{self.against_float.ap:.1f}"]
 
 
 class Judge:
     """Scores networks beside the float model that they were made from."""
 
-    TITLES: Sequence[str] = ("AP50", "AP50:95", "Agreement")
+    TITLES: Sequence[str] = ("AP50", "AP50:95", "AP50:95 against float")
 
     def __init__(self, model: Model, dataset: Dataset) -> None:
         self._dataset, self._truths = dataset, dataset.truths(model.spec.labels)

@@ -79,7 +79,7 @@ rule judge_gates:
         "../envs/onnx.yaml"
     threads: 1
     resources:
-        mem_mb=1000,
+        mem_mb=plan.memory(1000, 2),
         runtime=10,
     params:
         job=plan.job("judge_gates"),

@@ -18,7 +18,7 @@ def make_fixtures(destination, scratch):
     project = Project(scratch / "project")
     shutil.copy(HERE / "tiny.cfg", project.folder)
     weights = write_seeded_weights(HERE / "tiny.cfg", project.folder / "tiny.weights")
-    gate = {"model": "tiny", "evaluation": {"dataset": "scenes", "max_loss": 100}}
+    gate = {"model": "tiny", "evaluation": {"dataset": "scenes", "max_loss": 100, "min_agreement": 0}}
     project.config = {
         "models": {"tiny": {"cfg": "tiny.cfg", "weights": "tiny.weights"}},
         "datasets": {"scenes": {"generated": {"count": 8, "seed": 1}}},

@@ -160,3 +160,70 @@ def test_only_the_names_of_rules_are_reserved(tmp_path):
 )
 def test_tuning_is_read_as_people_write_it(tmp_path, written, read):
     assert load(tmp_path, f"{GOOD}    tuning: {written}\n").config.targets["board"].tuning == read
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ("fingerprint:0x101000017010406", "Write `fingerprint: ` with a colon and a space"),
+        ("evaluation: {max_loss:0.5}", "Write `max_loss: ` with a colon and a space"),
+        ("evaluation: {max_loss=0.5}", "Write `max_loss: ` with a colon and a space"),
+        ("evaluation: {images: 1,000}", "In braces a comma ends a value"),
+        ("evaluation: {max_loss: 0,5}", "In braces a comma ends a value"),
+        ("evaluation: {max_los: }", "Did you mean 'max_loss'?"),
+        ("evaluation: {val}", "evaluation.val (config.yaml, line 6): there is no such key"),
+        ("toolchain:https://user:secret@host", "Write `toolchain: `"),
+    ],
+)
+def test_a_slip_in_braces_is_never_dropped(tmp_path, settings, expected):
+    text = f"{GOOD.partition('  board:')[0]}  t: {{model: m, device: kv260, calibration: street, {settings}}}"
+    assert expected in mistakes(tmp_path, text)
+    assert "secret" not in mistakes(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("below", "above", "expected"),
+    [
+        ("street", "{max_loss: 0.5}", Evaluation(dataset="street", max_loss=0.5)),
+        ("{dataset: street}", "{max_loss: 0.5}", Evaluation(dataset="street", max_loss=0.5)),
+        ("{max_loss: 0.5}", "street", Evaluation(dataset="street", max_loss=0.5)),
+        ("{dataset: street, max_loss: 0.5}", "true", Evaluation(dataset="street", max_loss=0.5)),
+        ("{dataset: street, max_loss: 0.5}", "{max_loss: null}", Evaluation(dataset="street")),
+        ("false", "street", Evaluation(dataset="street")),
+        ("street", "off", None),
+    ],
+)
+def test_an_overlay_means_the_same_with_a_shorthand(tmp_path, below, above, expected):
+    load(tmp_path, f"{GOOD}    evaluation: {below}")
+    (tmp_path / "over.yaml").write_text(f"targets: {{board: {{evaluation: {above}}}}}")
+    assert Project([tmp_path / "config.yaml", tmp_path / "over.yaml"]).config.targets["board"].evaluation == expected
+
+
+def test_every_shorthand_is_merged_and_an_entry_may_be_named_like_a_sources_key(tmp_path):
+    load(tmp_path, GOOD + "groups: {weekly: board}\npublish: {to: out, groups: weekly}")
+    overlay = {
+        "models": {"m": {"weights": {"sha256": "0" * 64}}},
+        "datasets": {"street": {"labels": "a.json"}, "path": "more"},
+        "targets": {"board": {"calibration": "path"}},
+        "publish": "s3://bucket",
+    }
+    config = Project([tmp_path / "config.yaml"], overlay).config
+    assert (config.models["m"].weights.file_name, config.models["m"].weights.sha256) == ("m.weights", "0" * 64)
+    assert config.datasets["street"].images.path == str(tmp_path / "photos")
+    assert (config.targets["board"].calibration.dataset, config.targets["board"].calibration.images) == ("path", 100)
+    assert (config.publish.to, config.publish.groups) == ("s3://bucket", ["weekly"])
+
+
+@pytest.mark.parametrize(
+    ("evaluation", "expected"),
+    [
+        ("true", "names no pictures"),
+        ("{max_loss: 0.5}", "names no pictures"),
+        ("{dataset: street, min_ap50: 50}", "`evaluation.min_ap50` needs labels"),
+        ("{dataset: street, max_drop: 0}", "`evaluation.max_drop` needs labels"),
+        ("{dataset: street, max_ap_loss: 1}", "`evaluation.max_ap_loss` needs labels"),
+    ],
+)
+def test_a_gate_that_is_asked_for_and_cannot_judge_stops_its_own_target(tmp_path, evaluation, expected):
+    faults = load(tmp_path, f"{GOOD}  pc: {{model: m, device: onnx, evaluation: {evaluation}}}").faults
+    assert list(faults) == ["pc"] and expected in faults["pc"]

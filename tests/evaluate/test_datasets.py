@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 from edgekiln.errors import KilnError
+from edgekiln.evaluate.class_names import match_classes
 from edgekiln.evaluate.datasets import load_dataset
-from edgekiln.evaluate.labels import Truth, match_classes
+from edgekiln.evaluate.labels import Truth
 from edgekiln.runtime.pictures import prepare
 from edgekiln.runtime.spec import Spec
 from edgekiln.steps.runner import Step
@@ -107,8 +108,17 @@ def test_coco_labels_match_an_archives_pictures_and_the_models_classes_by_name(t
     assert dataset.truths(["pottedplant", "motorbike"]) == [[Truth(0, (1, 2, 3, 4), crowd=True)]]
 
 
-def test_classes_match_by_order_only_when_no_name_says_otherwise():
+def test_classes_match_by_order_only_when_no_name_says_otherwise(caplog):
+    assert match_classes(["Buses", "people", "knives", "puppy"], ["Puppies", "knife", "person", "bus"]) == {
+        0: 3,
+        1: 2,
+        2: 1,
+        3: 0,
+    }
+    assert match_classes(["glasses", "glass"], ["glass", "glasses"]) == {0: 1, 1: 0}
+    assert not caplog.text
     assert match_classes(["cat", "dog"], ["class 0", "class 1"]) == {0: 0, 1: 1}
+    assert "paired by order: 'cat' as 'class 0', 'dog' as 'class 1'." in caplog.text
     assert match_classes(["cat", "dog"], ["dog", "bird"]) == {1: 0}
     with pytest.raises(KilnError, match="no name in common"):
         match_classes(["cat", "dog"], ["class 0"])
@@ -161,8 +171,11 @@ def test_the_gate_never_gets_a_calibration_picture_even_under_another_name(tmp_p
     assert names(evaluation) == ["9.png"]
     for warning in ("Calibration has only 9", "sets overlap: 10 pictures", "gate has only 1 pictures"):
         assert warning in caplog.text
+    copies = select(tmp_path, tmp_path / "photos", leave_out=used, chosen=True, skip=10)
+    assert copies.altered and "9.png" not in names(copies)
+    assert copies.samples[0].picture().shape > calibration.samples[0].picture().shape
     with pytest.raises(KilnError, match="No picture of photos is left"):
-        select(tmp_path, tmp_path / "photos", leave_out=used, chosen=True, skip=10)
+        select(tmp_path, tmp_path / "photos", chosen=True, skip=11)
 
 
 def test_a_name_that_is_not_utf8_keeps_its_labels_and_can_be_written_down(tmp_path):

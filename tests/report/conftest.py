@@ -42,7 +42,7 @@ def record(step, settings, inputs, warnings=(), facts=None):
 def evaluation_set(path, names, classes, labelled, picture):
     """One object a picture. Returns the detections of a perfect model."""
     data = cv2.imencode(".png", picture)[1].tobytes()
-    truths = [Truth(index % classes, (30.0, 20.0, 50.0, 40.0)) for index in range(len(names))]
+    truths = [Truth(classes[index % len(classes)], (30.0, 20.0, 50.0, 40.0)) for index in range(len(names))]
     samples = [
         Sample(name, "c" * 64, [truth] if labelled else None, lambda: data)
         for name, truth in zip(names, truths, strict=True)
@@ -62,6 +62,7 @@ def report(tmp_path_factory):
         *,
         labels=("cat", "dog"),
         names=tuple(f"{index}.png" for index in range(8)),
+        classes=None,
         labelled=True,
         missed=(),
         blind=False,
@@ -80,7 +81,15 @@ def report(tmp_path_factory):
             (folder / name).write_text(json.dumps(value))
             return folder / name
 
-        spec = {"labels": labels, "width": 416, "height": 320, "channels": 3, "letterbox": False, "heads": [{}, {}]}
+        spec = {
+            "labels": labels,
+            "width": 416,
+            "height": 320,
+            "channels": 3,
+            "letterbox": False,
+            "heads": [{}, {}],
+            "outputs": "heads",
+        }
         described = {
             "spec": spec,
             "parameters": 6_056_606,
@@ -94,7 +103,7 @@ def report(tmp_path_factory):
         export = save("export.json", described | ({} if replaced_missed is None else {"replaced": "d" * 64}))
         scored = {}
         if names is not None:
-            perfect = evaluation_set(folder / "pictures.zip", names, len(labels), labelled, picture)
+            perfect = evaluation_set(folder / "pictures.zip", names, classes or range(len(labels)), labelled, picture)
             ours = {
                 key: [[] if blind or index in lost else found for index, found in enumerate(perfect)]
                 for key, lost in {"float": (), "shipped": missed, "replaced": replaced_missed}.items()
@@ -131,6 +140,8 @@ def row():
             "device": "kv260",
             "precision": "int8",
             "state": "built",
+            "gates": {"parity": "passed", "accuracy": "passed"},
+            "warnings": [],
             "archive": f"../{name}/{name}.tar.gz",
             "report": f"../{name}/report.html",
             "accuracy": {"agreement": 97.5, "ap50": 61.25, "ap": 40.5, "loss": 0.75},

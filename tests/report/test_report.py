@@ -49,16 +49,18 @@ def test_a_failure_outranks_a_gate_that_was_not_run(report):
     assert text(report(parity=9, names=None), "verdict").startswith("Do not ship The parity gate failed")
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        {"names": None},
-        {"names": []},
-        {"names": None, "limits": None},
-        {"blind": True},
-        {"blind": True, "labelled": False},
-    ],
-)
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_model_that_finds_nothing_is_not_shipped(report, labelled):
+    assert text(report(blind=True, labelled=labelled), "verdict").startswith("Do not ship")
+
+
+def test_the_class_table_leads_with_the_most_objects_lost(report):
+    names = [f"{index}.png" for index in range(21)]
+    page = report(labels=["cat", "rare"], classes=[0] * 20 + [1], names=names, missed=[0, 1, 2, 20])
+    assert re.findall("cat|rare", text(page, "classes")) == ["cat", "rare"]
+
+
+@pytest.mark.parametrize("case", [{"names": None}, {"names": None, "limits": None}])
 def test_unjudged_accuracy_is_no_plain_pass(report, case):
     page = report(**case)
     assert text(page, "verdict").startswith("Passed, but accuracy was not judged")
@@ -69,7 +71,7 @@ def test_unjudged_accuracy_is_no_plain_pass(report, case):
 def test_without_labels_it_speaks_of_agreement(report):
     page = report(labelled=False)
     assert "Agreement 100.00" in text(page, "verdict")
-    assert "AP50" not in text(page, "verdict")
+    assert "AP50:95" not in text(page, "verdict")
     assert "Whether the boxes are right" in text(page, "verdict")
     assert text(page, "classes").startswith("Agreement by class")
 

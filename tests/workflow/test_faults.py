@@ -146,6 +146,5 @@ def test_calibration_on_black_pictures_ships_nothing_and_keeps_its_report(make):
     project.config["targets"]["board"] |= {"calibration": "black", "evaluation": {"dataset": "photos"}}
     ending = project.fail("board_kit").ending
     assert "The accuracy gate failed." in ending
-    assert "The layers that lose the most are layer" in ending
-    assert "(shapes.cfg, line " in ending
+    assert "The calibration pictures are darker than the evaluation's" in ending
     assert [path.name for path in project.artifact("board").iterdir()] == ["report.html"]

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from edgekiln.cli.manifests import Manifest, Record, stages
+from edgekiln.records.verdict import gate_states
 
 _SHOWN_DIGITS = 12
 _SOURCES = ("cfg", "weights", "names")
-_HAVE_A_SECTION = {"provenance", "compiled", "rewrites", "gates", "accuracy", "files"}
+_HAVE_A_SECTION = {"provenance", "compiled", "rewrites", "gates", "judged_by", "accuracy", "files"}
+_LABELLED_FIGURES = {"AP50": "shipped.ap50", "AP50:95": "shipped.ap", "AP50 lost": "loss"}
+_FIGURES = {"agreement": "agreement", "pictures": "pictures"}
 
 
 class Change(NamedTuple):
@@ -17,6 +20,8 @@ class Change(NamedTuple):
     after: Any
 
     def __str__(self) -> str:
+        if self.before == self.after:
+            return f"{self.name}: {_shown(self.before)} in both"
         return f"{self.name}: {_shown(self.before)} -> {_shown(self.after)}"
 
 
@@ -50,18 +55,31 @@ def compare_manifests(before: Manifest, after: Manifest) -> dict[str, list[Chang
     return found or ({"other": rest} if (rest := changes(before, after)) else {})
 
 
+def overall(before: Manifest, after: Manifest) -> list[Change]:
+    """The headline figures and the gates' states of both, whether or not they differ."""
+    old, new = _overall(before), _overall(after)
+    return [Change(name, old.get(name), new.get(name)) for name in old | new]
+
+
+def _overall(manifest: Manifest) -> dict[str, Any]:
+    accuracy = dict(_leaves(manifest.get("accuracy") or {}))
+    keys = _LABELLED_FIGURES | _FIGURES if accuracy.get("labelled") else _FIGURES
+    figures = {name: accuracy[key] for name, key in keys.items() if accuracy.get(key) is not None}
+    return figures | {f"{name} gate": state for name, state in gate_states(manifest.get("gates", [])).items()}
+
+
 def _sections(manifest: Manifest) -> dict[str, Any]:
     steps = stages(manifest)
     accuracy = dict(manifest.get("accuracy") or {})
     if isinstance(accuracy.get("classes"), list):
-        accuracy["classes"] = _by("label", accuracy["classes"])
+        accuracy["classes"] = _by("label", accuracy.pop("classes"))  # last, since there may be hundreds
     return {
         "inputs": _inputs(steps),
         "settings": _settings(manifest),
         "tools": _tools(manifest, steps),
         "model": {key: value for key, value in manifest.items() if key not in _HAVE_A_SECTION},
         "rewrites": _by("name", manifest.get("rewrites", [])),
-        "gates": _by("name", manifest.get("gates", [])),
+        "gates": _by("name", manifest.get("gates", [])) | {"judged_by": manifest.get("judged_by")},
         "accuracy": accuracy,
         "files": manifest["files"],
     }

@@ -19,20 +19,24 @@ def diff(
 ) -> None:
     """Say what changed between two kits or bundles.
 
-    Compares their inputs, settings, tools, rewrites, gates, accuracy and files. As for diff, the exit status is 0 if
-    they are the same, 1 if they differ, and 2 if one cannot be read or is damaged.
+    Opens with the overall accuracy and the gates of both. Then it compares their inputs, settings, tools, rewrites,
+    gates, accuracy and files. As for diff, the exit status is 0 if they are the same, 1 if they differ, and 2 if one
+    cannot be read or is damaged.
     """
     from edgekiln.cli.bundles import open_bundle
-    from edgekiln.cli.changes import compare_manifests
+    from edgekiln.cli.changes import compare_manifests, overall
 
     with trouble_exits_with_2(), open_bundle(first) as before, open_bundle(second) as after:
         sections = compare_manifests(before.manifest, after.manifest)
+        headline = overall(before.manifest, after.manifest)
     if as_json:
         listed = {section: [change._asdict() for change in found] for section, found in sections.items()}
-        print_json({"same": not sections, "changes": listed})
+        print_json({"same": not sections, "overall": [each._asdict() for each in headline], "changes": listed})
     elif not sections:
         say("They are the same.")
     else:
+        if headline:
+            say("\n  ".join(["overall:", *map(str, headline)]))
         for section, found in sections.items():
             shown = found if everything else found[:_LINES_A_SECTION]
             rest = [f"and {len(found) - len(shown)} more, which --all shows"] if len(shown) < len(found) else []

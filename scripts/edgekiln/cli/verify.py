@@ -14,6 +14,7 @@ def verify(bundle: BundlePath, as_json: AsJson = False) -> None:
     """
     from edgekiln.cli.bundles import START_AGAIN, examined
     from edgekiln.cli.manifests import load_manifest, title
+    from edgekiln.records.verdict import describe_states
 
     with examined(bundle) as (folder, faults):
         if as_json:
@@ -25,4 +26,6 @@ def verify(bundle: BundlePath, as_json: AsJson = False) -> None:
         else:
             manifest = load_manifest(folder)
             say(f"{title(manifest)} is intact: all {len(manifest['files'])} files match their digests.")
+            if manifest.get("gates"):
+                say(f"Its gates: {describe_states(manifest['gates'])}.")
     raise typer.Exit(1 if faults else 0)

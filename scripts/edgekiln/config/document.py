@@ -33,24 +33,9 @@ class Document:
     places: dict[KeyPath, str] = field(default_factory=dict)  # such as 'config.yaml, line 12'
     mistakes: list[tuple[KeyPath, str]] = field(default_factory=list)
 
-    def update(self, other: "Document") -> None:
-        """Lay another document over this one, key by key."""
-        _merge(self.values, other.values)
-        self.places |= other.places
-        self.mistakes += other.mistakes
-
     def place(self, key: KeyPath) -> str | None:
         """Where a key was written, or else the nearest key above it."""
         return next((self.places[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self.places), None)
-
-
-def _merge(values: dict[str, Any], others: dict[str, Any]) -> None:
-    for key, other in others.items():
-        is_source = isinstance(other, dict) and bool({"path", "url", "urls"} & other.keys())
-        if isinstance(other, dict) and isinstance(values.get(key), dict) and not is_source:
-            _merge(values[key], other)
-        else:
-            values[key] = other
 
 
 def read_document(path: Path, name: str) -> Document:

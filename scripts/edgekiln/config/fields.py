@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
 from pydantic.json_schema import JsonSchemaValue
@@ -30,10 +30,16 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _expand(cls, value: Any) -> Any:
-        if isinstance(value, str) and cls.shorthand:
-            return {cls.key_for(value): value}
-        return {key: each for key, each in value.items() if each is not None} if isinstance(value, dict) else value
+    def _normalize(cls, value: Any) -> Any:
+        """An unknown key stays even if it is empty: in braces, that is how YAML reads `max_loss:0.5`."""
+        if not isinstance(value := cls.expand(value), dict):
+            return value
+        return {key: each for key, each in value.items() if each is not None or key not in cls.model_fields}
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """Return the long form of a shorthand, and any other value as it is."""
+        return {cls.key_for(value): value} if isinstance(value, str) and cls.shorthand else value
 
     @classmethod
     def key_for(cls, text: str) -> str | None:
@@ -45,6 +51,19 @@ class Section(BaseModel):
         if cls.shorthand:
             handler.resolve_ref_schema(schema)["type"] = ["object", "string"]
         return schema
+
+
+def section_of(section: type[Section], key: str) -> tuple[type[Section] | None, bool]:
+    """Return the section that a key holds, if any, and whether the key holds several entries by name."""
+    annotation = section.model_fields[key].annotation if key in section.model_fields else None
+    return next(_sections_in(annotation), None), get_origin(annotation) is dict
+
+
+def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)
 
 
 def absolute(text: str) -> str:

@@ -98,6 +98,8 @@ class DatasetConfig(Section):
     def _has_pictures(self) -> Self:
         if bool(self.images) == bool(self.generated):
             raise ValueError("give `images`: a folder, an archive or a list file.")
+        if self.generated and self.labels:
+            raise ValueError("generated pictures have their own labels. Remove `labels`.")
         return self
 
 

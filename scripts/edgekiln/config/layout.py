@@ -2,3 +2,4 @@
 
 WORK = ".edgekiln"  # steps' own folders and their logs; safe to delete
 ARTIFACTS = "artifacts"
+REPORT = "report.html"  # in a target's folder, and in its kit and bundle

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.document import Document, KeyPath
-from edgekiln.config.fields import Context
+from edgekiln.config.fields import Context, Section, section_of
 from edgekiln.config.schema import KIT_SUFFIX, Config
 from edgekiln.errors import KilnError, did_you_mean
 
@@ -32,7 +32,8 @@ def load_config(document: Document, reserved: Collection[str] = ()) -> Config:
     # A missing file alone stops only the targets that need it, but it is worth telling along with the rest.
     mistakes += context.missing
     lines = [
-        f"  {dotted(key)}{_in_brackets(document.place(key))}: {_without_addresses(text)}" for key, text in mistakes
+        f"  {_without_addresses(dotted(key))}{_in_brackets(document.place(key))}: {_without_addresses(text)}"
+        for key, text in mistakes
     ]
     raise KilnError("\n".join([f"The config has {len(lines)} mistake{'s' * (len(lines) > 1)}:", *lines]))
 
@@ -81,6 +82,8 @@ def _explain_all(errors: list[ErrorDetails]) -> Iterator[tuple[KeyPath, str]]:
 
 def _explain(error: ErrorDetails) -> str:
     kind, found, context = error["type"], error["input"], error.get("ctx", {})
+    if kind == "extra_forbidden" and found is None and (cause := _misread_in_braces(str(error["loc"][-1]))):
+        return f"there is no such key. {cause}"
     if kind == "extra_forbidden":
         meant = _meant(error["loc"])
         offer = f"Did you mean '{meant}'?" if meant else f"The keys here are: {', '.join(_keys_at(error['loc'][:-1]))}."
@@ -99,26 +102,26 @@ def _explain(error: ErrorDetails) -> str:
     return f"found {shown}, and expected {expected}." if expected else f"found {shown}. {error['msg']}."
 
 
+def _misread_in_braces(key: str) -> str | None:
+    """In braces, YAML takes any text between two commas for a key with no value."""
+    if key[:1].isdigit():
+        return "In braces a comma ends a value, so write a number as in 1000 or 0.5, and a list in [brackets]."
+    if typed := re.match(r"(\w+)([:=])", key):
+        return f"Write `{typed[1]}: ` with a colon and a space before its value."
+    return None
+
+
 def _meant(key: KeyPath) -> str | None:
-    known, word = _keys_at(key[:-1]), str(key[-1])
+    known, word = _keys_at(key[:-1]), re.split("[:=]", str(key[-1]))[0]
     if _SYNONYMS.get(word) in known:
         return _SYNONYMS[word]
     return next(iter(did_you_mean(word, known).split("'")[1:2]), None)
 
 
 def _keys_at(key: KeyPath) -> list[str]:
-    section: type[BaseModel] = Config
+    section: type[Section] = Config
     is_entry_name = False
     for part in key:
-        if not is_entry_name:
-            annotation = section.model_fields[str(part)].annotation
-            section = next(_sections_in(annotation))
-        is_entry_name = not is_entry_name and getattr(annotation, "__origin__", None) is dict
+        inner, is_entry_name = (section, False) if is_entry_name else section_of(section, str(part))
+        section = inner or section
     return list(section.model_fields)
-
-
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _sections_in(argument)

@@ -17,6 +17,7 @@ from pydantic import (
 
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as, on_as_defaults
+from edgekiln.records.verdict import Limits
 
 _DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish", "tuning", "split_heads")
 _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
@@ -26,7 +27,10 @@ _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
     "workspace": ("tensorrt",),
     "compute_capabilities": ("tensorrt",),
 }
+MIN_AGREEMENT = 80.0
+AP_LOSS_FACTOR = 2  # the default max_ap_loss, over max_loss
 _LEAST_TUNING = 100
+_Points = Annotated[float, Field(ge=0, le=100)]
 _TuningInput = NonNegativeInt | Literal["auto", False]
 
 
@@ -43,7 +47,7 @@ class Calibration(Section):
 
 
 class Evaluation(Section):
-    """The accuracy gate. It never uses a calibration picture. A bare name stands for `dataset`."""
+    """The accuracy gate. It leaves out the calibration pictures. A bare name stands for `dataset`."""
 
     shorthand = "dataset"
 
@@ -54,9 +58,26 @@ class Evaluation(Section):
     skip: NonNegativeInt = 0
     """Pictures to pass over first."""
     max_loss: NonNegativeFloat = 2.0
-    """With labels: the points of AP50 that the shipped file may lose against the float model."""
-    min_agreement: Annotated[float, Field(ge=0, le=100)] = 80.0
-    """Without labels: the least AP50 of the shipped file, taking the float model's confident boxes as the truth."""
+    """The points of AP50 that the shipped file may lose against the float model. Without labels the loss is
+    estimated."""
+    max_ap_loss: NonNegativeFloat | None = None
+    """With labels: the points of AP50:95 that it may lose. By default twice `max_loss`."""
+    min_ap50: _Points | None = None
+    """With labels: the least AP50 of the shipped file."""
+    max_drop: NonNegativeFloat | None = None
+    """With labels: the points of AP50 that it may be below the last published version. Any drop gives a warning."""
+    min_agreement: _Points = MIN_AGREEMENT
+    """Where labels cannot judge: the least agreement, which is the shipped file's AP50 with the float model's
+    confident boxes as the truth. A value under the default replaces the estimate of `max_loss`."""
+
+    @property
+    def limits(self) -> Limits:
+        """What the accuracy gate judges by. `max_drop` is judged after the build, so it is not among them."""
+        ap_loss = AP_LOSS_FACTOR * self.max_loss if self.max_ap_loss is None else self.max_ap_loss
+        limits = Limits(max_loss=self.max_loss, min_agreement=self.min_agreement, max_ap_loss=ap_loss)
+        if self.min_ap50 is not None:
+            limits["min_ap50"] = self.min_ap50
+        return limits
 
 
 def _fingerprint(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from edgekiln import runtime
 from edgekiln.devices.contents import Contents, Request
 from edgekiln.devices.templates import render
+from edgekiln.records.verdict import gate_states
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.known import write_answer
 from edgekiln.runtime.manifest import FORMAT, seal
@@ -20,7 +21,13 @@ def write_kit(folder: Path, request: Request, contents: Contents, network: Netwo
     """Complete a folder that the device's `write_files` has filled. `network` runs the kit's model on this host."""
     _write_programs(folder, ["detect", "selftest", *(["compile"] if contents.compiler else [])])
     (folder / LABELS).write_text("".join(f"{label}\n" for label in request.spec.labels), encoding="utf-8")
-    readme = render("edgekiln.devices", "README.md.j2", request=request, contents=contents, spec=request.spec)
+    verdict = {
+        "gates": gate_states(extra.get("gates", [])),
+        **{key: extra.get(key) for key in ("accuracy", "judged_by")},
+    }
+    readme = render(
+        "edgekiln.devices", "README.md.j2", request=request, contents=contents, spec=request.spec, **verdict
+    )
     (folder / "README.md").write_text(readme, encoding="utf-8")
     # A DPU should match its simulator bit for bit, so there every output value is worth keeping.
     write_answer(folder, read_picture(request.picture), request.spec, network, every_value="dpu" in contents.manifest)

@@ -10,8 +10,10 @@ from pathlib import Path, PurePosixPath
 from typing import overload
 
 from edgekiln.errors import KilnError
+from edgekiln.evaluate.alteration import Alteration
+from edgekiln.evaluate.class_names import match_classes
 from edgekiln.evaluate.files import Files, is_hidden
-from edgekiln.evaluate.labels import Labels, Truth, match_classes
+from edgekiln.evaluate.labels import Labels, Truth
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.pictures import SUFFIXES, decode_picture, prepare
 from edgekiln.runtime.spec import Spec
@@ -19,6 +21,7 @@ from edgekiln.text import printable
 
 log = logging.getLogger(__name__)
 
+FEW_FOR_CALIBRATION = 32
 _UNREADABLE = (".avif", ".gif", ".heic", ".heif")
 _INDEX = "index.json"
 
@@ -29,9 +32,11 @@ class Sample:
     sha256: str
     truths: list[Truth] | None  # None in a set without labels
     read: Callable[[], bytes]
+    alteration: Alteration | None = None  # `truths` already allow for it
 
     def picture(self) -> Array:
-        return decode_picture(self.read(), self.name)
+        picture = decode_picture(self.read(), self.name)
+        return self.alteration.apply(picture) if self.alteration else picture
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Dataset:
     @property
     def labelled(self) -> bool:
         return bool(self.samples) and self.samples[0].truths is not None
+
+    @property
+    def altered(self) -> bool:
+        return any(sample.alteration for sample in self.samples)
 
     def truths(self, labels: Sequence[str]) -> list[list[Truth]]:
         """Each picture's objects, with the class ids of a model that has these labels."""
@@ -115,10 +124,40 @@ def choose(
     return Dataset(_fill_labels(samples) if labels else samples, labels.categories if labels else []), passed_over
 
 
+def altered_copies(dataset: Dataset) -> Dataset:
+    """Return a stand-in for unseen pictures: each picture shifted, shrunk and relit, with its labels."""
+    samples = []
+    for number, sample in enumerate(dataset.samples):
+        alteration = Alteration.draw(number, sample.picture().shape)
+        truths = sample.truths and [truth._replace(box=alteration.move(truth.box)) for truth in sample.truths]
+        samples.append(replace(sample, truths=truths, alteration=alteration))
+    return replace(dataset, samples=samples)
+
+
+def listed_pictures(names: Sequence[str], labels: Labels) -> list[str]:
+    """Return the pictures that the labels cover. Nothing is known of the others, so they cannot be scored."""
+    listed = [name for name in names if labels.covers(printable(name))]
+    if not listed:
+        raise _no_labels(printable(names[0]))
+    if len(listed) < len(names):
+        log.warning(
+            "%s lists %d of the %d pictures. The gate leaves out the others, such as %s.",
+            labels.name,
+            len(listed),
+            len(names),
+            printable(min(set(names) - set(listed))),
+        )
+    return listed
+
+
+def _no_labels(example: str) -> KilnError:
+    return KilnError(f"The labels name none of the pictures, such as {example}. Do they belong to this data set?")
+
+
 def _fill_labels(samples: list[Sample]) -> list[Sample]:
     unknown = [sample.name for sample in samples if sample.truths is None]
     if unknown and len(unknown) == len(samples):
-        raise KilnError(f"The labels name none of the pictures, such as {unknown[0]}. Do they belong to this data set?")
+        raise _no_labels(unknown[0])
     if unknown:
         log.warning(
             "%d pictures, such as %s, have no labels, and count as holding no objects.", len(unknown), unknown[0]
@@ -138,7 +177,11 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
 
 
 def _members(dataset: Dataset) -> Iterator[tuple[str, bytes]]:
-    entries = [{"name": each.name, "sha256": each.sha256, "truths": each.truths} for each in dataset.samples]
+    entries = [
+        {"name": each.name, "sha256": each.sha256, "truths": each.truths}
+        | ({"alteration": each.alteration} if each.alteration else {})
+        for each in dataset.samples
+    ]
     yield _INDEX, json.dumps({"categories": dataset.categories, "pictures": entries}).encode()
     for digest, sample in {sample.sha256: sample for sample in dataset.samples}.items():
         yield digest, sample.read()
@@ -151,5 +194,8 @@ def load_dataset(path: Path) -> Dataset:
     samples = []
     for entry in index["pictures"]:
         truths = entry["truths"] and [Truth(class_id, tuple(box), crowd) for class_id, box, crowd in entry["truths"]]
-        samples.append(Sample(entry["name"], entry["sha256"], truths, _reader(archive.read, entry["sha256"])))
+        alteration = Alteration(*entry["alteration"]) if "alteration" in entry else None
+        samples.append(
+            Sample(entry["name"], entry["sha256"], truths, _reader(archive.read, entry["sha256"]), alteration)
+        )
     return Dataset(samples, index["categories"])

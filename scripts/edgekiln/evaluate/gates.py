@@ -1,18 +1,22 @@
 """The verdicts on a file that is about to ship, in the words that the terminal, the manifest and the report use."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from edgekiln.evaluate.diagnosis import Circumstances, diagnose, label_trouble
+from edgekiln.evaluate.judgement import judge
 from edgekiln.evaluate.parity import TOLERANCES
-
-_WORST_LAYERS = 3
-_USELESS_AP50 = 1.0
+from edgekiln.records.verdict import Accuracy, GateRecord, Limits, State
 
 
 class Gate(NamedTuple):
     name: str
-    state: Literal["passed", "failed", "not run"]
+    state: State
     summary: str
+
+    def record(self) -> GateRecord:
+        return GateRecord(name=self.name, state=self.state, summary=self.summary)
 
 
 def parity_gate(suffix: str, error: float, precision: str) -> Gate:
@@ -21,6 +25,8 @@ def parity_gate(suffix: str, error: float, precision: str) -> Gate:
     )
     if error <= TOLERANCES[precision]:
         return Gate("parity", "passed", f"The {suffix} file {found}")
+    if not math.isfinite(error):
+        found = "gives NaN, infinity or outputs of the wrong shape on a sample picture."
     advice = {
         "fp32": "Please report this, with the cfg.",
         "fp16": "The model's values may be too large for fp16: use fp32.",
@@ -36,53 +42,26 @@ def limits_gate(faults: Sequence[str]) -> Gate:
 
 
 def accuracy_gate(
-    accuracy: Mapping[str, Any] | None, limits: Mapping[str, float] | None, layers: Sequence[Mapping[str, Any]]
+    accuracy: Accuracy | None,
+    limits: Limits | None,
+    layers: Sequence[Mapping[str, Any]] = (),
+    build: Circumstances | None = None,
 ) -> Gate:
-    """`accuracy` is from `accuracy.compare`, and `limits` has max_loss and min_agreement."""
+    """Judge the result of `accuracy.compare`. The summary has a line of figures, and then a line for each cause."""
     if limits is None:
         return Gate("accuracy", "not run", "It is turned off by `evaluation: false`.")
     if accuracy is None:
-        return Gate("accuracy", "not run", "It has no pictures of its own. Give `evaluation` a data set.")
-    pictures = f"{accuracy['pictures']} pictures"
-    if accuracy["labelled"]:
-        before, after, loss = accuracy["float"], accuracy["shipped"], accuracy["loss"]
-        if before["ap50"] < _USELESS_AP50 or before["ap50"] <= limits["max_loss"]:
-            return Gate("accuracy", "not run", _nothing_to_lose(accuracy, limits["max_loss"]))
-        passed = loss <= limits["max_loss"]
-        summary = (
-            f"AP50 {after['ap50']:.2f} against {before['ap50']:.2f} in float (AP50:95 {after['ap']:.2f} against "
-            f"{before['ap']:.2f}) on {pictures}: a loss of {loss:.2f}, and max_loss is {limits['max_loss']:g}."
-        )
-    else:
-        if accuracy["agreement"] is None:
-            text = f"The float model finds nothing in the {pictures}, so there is nothing to agree with."
-            return Gate("accuracy", "not run", text)
-        passed = accuracy["agreement"] >= limits["min_agreement"]
-        summary = (
-            f"Agreement with the float model is {accuracy['agreement']:.1f} on {pictures} without labels, and "
-            f"min_agreement is {limits['min_agreement']:g}. max_loss was not applied: it needs `labels`."
-        )
-    summary += _split_loss(accuracy)
-    return Gate("accuracy", "passed", summary) if passed else Gate("accuracy", "failed", summary + _advice(layers))
+        return Gate("accuracy", "not run", "A float target has it only when `evaluation` names a data set.")
+    judgement = judge(accuracy, limits)
+    figures = " ".join([*judgement.sentences, *(_parts_of_the_loss(accuracy) if judgement.judged_by else ())])
+    causes = diagnose(judgement, accuracy, layers, build or Circumstances()) if judgement.failed else []
+    lines = [figures, label_trouble(judgement, accuracy), *(f"Likely cause: {cause}" for cause in causes)]
+    return Gate("accuracy", "failed" if judgement.failed else "passed", "\n".join(filter(None, lines)))
 
 
-def _nothing_to_lose(accuracy: Mapping[str, Any], max_loss: float) -> str:
-    agreement = accuracy["agreement"]
-    return (
-        f"The float model itself has an AP50 of {accuracy['float']['ap50']:.2f}, too little for a max_loss of "
-        f"{max_loss:g} to judge by. Do the labels belong to this model?"
-    ) + ("" if agreement is None else f" Without them, the gate would judge the agreement, which is {agreement:.1f}.")
-
-
-def _split_loss(accuracy: Mapping[str, Any]) -> str:
-    if "replacement_loss" not in accuracy:
-        return ""
-    replacement, int8 = accuracy["replacement_loss"], accuracy["int8_loss"]
-    return f" Replacing the activations cost {replacement:.2f} points, and INT8 {int8:.2f}."
-
-
-def _advice(layers: Sequence[Mapping[str, Any]]) -> str:
-    worst = sorted(layers, key=lambda layer: -layer["share"])[:_WORST_LAYERS]
-    named = ", ".join(f"{layer['name']} ({layer['where']})" for layer in worst)
-    culprits = f" The layers that lose the most are {named}." if worst else ""
-    return f"{culprits} Calibrate on more pictures like those that the device will see, or loosen the limit."
+def _parts_of_the_loss(accuracy: Accuracy) -> Iterator[str]:
+    if "replacement_loss" in accuracy:
+        replacement, int8 = accuracy["replacement_loss"], accuracy["int8_loss"]
+        yield f"Replacing the activations cost {replacement:.2f} points, and INT8 {int8:.2f}."
+    if (lost := accuracy.get("best_class_loss", 0)) > 0:
+        yield f"`outputs: boxes` keeps only each box's best class, which costs about {lost:.2f} points."

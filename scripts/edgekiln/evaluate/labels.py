@@ -1,10 +1,8 @@
 """The true boxes of pictures, from COCO JSON or from Darknet's .txt files."""
 
 import json
-import logging
 import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,16 +13,7 @@ from edgekiln.evaluate.files import Files, is_hidden
 from edgekiln.evaluate.pairing import Pairing
 from edgekiln.text import decode_text, read_text
 
-log = logging.getLogger(__name__)
-
 MAX_JSON_BYTES = 2 * 1024**3
-# Darknet's coco.names spells six classes as Pascal VOC does.
-_SPELLINGS = {
-    "motorbike": "motorcycle",
-    "aeroplane": "airplane",
-    "sofa": "couch",
-    "tvmonitor": "tv",
-}
 
 
 class Truth(NamedTuple):
@@ -35,6 +24,10 @@ class Truth(NamedTuple):
 
 class Labels(Protocol):
     categories: list[str]  # what the class ids mean; empty where they are the model's own
+    name: str  # for messages
+
+    def covers(self, name: str) -> bool:
+        """Whether the labels say what is in this picture, even if that is nothing."""
 
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
         """The objects in a picture of this width and height, or None if the labels do not know the picture."""
@@ -87,6 +80,9 @@ class CocoLabels:
             truth = Truth(class_id, (left, top, width, height), bool(float(each.get("iscrowd") or 0)))
             self._truths[_id(each["image_id"])].append(truth)
 
+    def covers(self, name: str) -> bool:
+        return self._pairing.find(name) is not None
+
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
         key = self._pairing.find(name)
         if key is None:
@@ -131,6 +127,10 @@ class DarknetLabels:
         self._names = {each[:-4]: each for each in texts}
         self._pairing = Pairing(self._names, (os.path.splitext(each)[0] for each in pictures))
 
+    def covers(self, name: str) -> bool:
+        """In this format a picture with no file holds no objects."""
+        return True
+
     def of(self, name: str, size: tuple[int, int]) -> list[Truth] | None:
         key = self._pairing.find(os.path.splitext(name)[0])
         if key is None:
@@ -156,30 +156,3 @@ def _read_line(line: str, size: tuple[int, int], place: str) -> Truth:
     return Truth(
         int(class_id), ((x - width / 2) * size[0], (y - height / 2) * size[1], width * size[0], height * size[1])
     )
-
-
-def match_classes(categories: Sequence[str], labels: Sequence[str]) -> dict[int, int]:
-    """Map a label file's classes to a model's: by name where that works, else by order."""
-    if list(categories) == list(labels):
-        return {index: index for index in range(len(labels))}
-    exact, loose = ({spell(label): index for index, label in enumerate(labels)} for spell in (str, _plain))
-    found = (exact.get(name, loose.get(_plain(name))) for name in categories)
-    by_name = {index: class_id for index, class_id in enumerate(found) if class_id is not None}
-    if len(set(by_name.values())) == len(labels):
-        return by_name
-    if len(categories) == len(labels) and all(ours == theirs for ours, theirs in by_name.items()):
-        return {index: index for index in range(len(labels))}
-    if not by_name:
-        raise KilnError(
-            f"The labels have {len(categories)} classes ({', '.join(categories[:3])}, ...) and the model has "
-            f"{len(labels)} ({', '.join(labels[:3])}, ...), with no name in common. Give the model its `names`."
-        )
-    log.warning(
-        "Only %d of the model's %d classes are in the labels, so only those are scored.", len(by_name), len(labels)
-    )
-    return by_name
-
-
-def _plain(name: str) -> str:
-    plain = re.sub(r"[\s_-]", "", name.casefold())
-    return _SPELLINGS.get(plain, plain)

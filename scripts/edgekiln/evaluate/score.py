@@ -1,17 +1,13 @@
 """Runs a detector over pictures and scores it, with the COCO scorer and the settings of Darknet's `map`."""
 
-import contextlib
-import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
-
+from edgekiln.evaluate.bootstrap import resample, resample_weights
 from edgekiln.evaluate.datasets import Dataset, Sample
 from edgekiln.evaluate.labels import Truth
+from edgekiln.evaluate.matching import BOXES_A_PICTURE, match
 from edgekiln.progress import progress
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.decode import SCORE_THRESHOLD, Detection, decode
@@ -19,7 +15,6 @@ from edgekiln.runtime.pictures import prepare
 from edgekiln.runtime.spec import Spec
 
 SCORE_FLOOR = 0.005
-BOXES_A_PICTURE = 100
 
 
 class Scores(NamedTuple):
@@ -49,40 +44,8 @@ def as_truth(detections: Sequence[Sequence[Detection]]) -> list[list[Truth]]:
 
 def score(truths: Sequence[Sequence[Truth]], detections: Sequence[Sequence[Detection]]) -> Scores:
     """Score one list of detections a picture. With no true object, every score is 0."""
-    classes = sorted({truth.class_id for found in truths for truth in found if not truth.crowd})
-    if not classes:
+    matches = match(truths, detections)
+    if not matches:
         return Scores(0.0, 0.0, {})
-    with contextlib.redirect_stdout(io.StringIO()):
-        scorer = COCOeval(_coco(truths, classes), _coco(detections, classes), "bbox")
-        scorer.params.areaRng, scorer.params.maxDets = [[0, float("inf")]], [BOXES_A_PICTURE]
-        scorer.evaluate()
-        scorer.accumulate()
-    precision = 100 * scorer.eval["precision"][..., 0, 0].mean(axis=1)  # overlap x class
-    by_class = dict(zip(classes, map(float, precision[0]), strict=True))
-    return Scores(float(np.mean(precision[0])), float(np.mean(precision)), by_class)
-
-
-def _coco(pictures: Sequence[Sequence[Truth | Detection]], classes: list[int]) -> COCO:
-    annotations: list[dict[str, Any]] = []
-    for picture, found in enumerate(pictures):
-        for each in found:
-            extra = {"iscrowd": each.crowd} if isinstance(each, Truth) else {"score": each.score}
-            area = max(each.box[2] * each.box[3], 0)
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": picture,
-                    "category_id": each.class_id,
-                    "bbox": list(each.box),
-                    "area": area,
-                    **extra,
-                }
-            )
-    coco = COCO()
-    coco.dataset = {
-        "images": [{"id": picture} for picture in range(len(pictures))],
-        "categories": [{"id": class_id} for class_id in classes],
-        "annotations": annotations,
-    }
-    coco.createIndex()
-    return coco
+    ap50, ap = resample(matches, resample_weights(len(truths), resamples=0))
+    return Scores(float(ap50.mean()), float(ap.mean()), dict(zip(matches, ap50[:, 0].tolist(), strict=True)))

@@ -9,9 +9,11 @@ from edgekiln.config.layout import ARTIFACTS
 from edgekiln.errors import KilnError
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
+from edgekiln.records.verdict import gate_states
 from edgekiln.report.index import render_index
 from edgekiln.store.atomic import staged_file
 from edgekiln.store.publish import publish, read_latest
+from edgekiln.store.verify import verify_archive
 
 FORMAT = 1
 
@@ -32,7 +34,7 @@ def finish_group(project: Project, group: str, outcomes: Sequence[Outcome]) -> t
 
 def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]:
     target = project.config.targets[project.target_of[outcome.name]]
-    accuracy = _headline(outcome.verdict["accuracy"] if outcome.verdict else None)
+    accuracy = outcome.headline
     row: dict[str, Any] = {
         "name": outcome.name,
         "model": target.model,
@@ -42,6 +44,8 @@ def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]
         "failure": outcome.failure,
         "archive": _link(outcome.archive),
         "report": _link(outcome.report),
+        "gates": gate_states(outcome.gates),
+        "warnings": outcome.warnings,
         "accuracy": accuracy,
         "change": None,
         "version": None,
@@ -54,7 +58,9 @@ def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]
         if previous:
             row |= {"previous_version": previous.version, "change": _change(previous.summary.get("accuracy"), accuracy)}
         if outcome.archive and outcome.report:
-            facts = {key: row[key] for key in ("name", "model", "device", "precision", "accuracy")}
+            verify_archive(outcome.archive, project.goals[outcome.name].packed)
+            facts = {key: row[key] for key in ("name", "model", "device", "precision", "gates", "accuracy")}
+            facts["pictures"] = outcome.pictures
             version = publish(outcome.archive, base, outcome.name, side_files=[outcome.report], summary=facts).version
             row |= {"version": version, "state": "unchanged" if version == row["previous_version"] else "published"}
     except KilnError as error:
@@ -66,15 +72,6 @@ def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]
 def _link(path: Path | None) -> str | None:
     """From the group's folder, so that the artifacts folder can be moved or served as it is."""
     return f"../{path.relative_to(ARTIFACTS).as_posix()}" if path else None
-
-
-def _headline(accuracy: dict[str, Any] | None) -> dict[str, float] | None:
-    if accuracy is None:
-        return None
-    figures = {"agreement": accuracy["agreement"]}
-    if accuracy["labelled"]:
-        figures |= {**accuracy["shipped"], "loss": accuracy["loss"]}
-    return {name: value for name, value in figures.items() if value is not None}
 
 
 def _change(before: dict[str, float] | None, now: dict[str, float] | None) -> dict[str, float] | None:

@@ -20,12 +20,14 @@ from edgekiln.config import machine
 from edgekiln.errors import KilnError, did_you_mean
 from edgekiln.plan.checks import find_obstacle
 from edgekiln.plan.conda import provide_conda
-from edgekiln.plan.outcomes import Outcome, failure_file, read_outcome
-from edgekiln.plan.project import DEMO, HELP
-from edgekiln.plan.stale import forget_stale_downloads, hold_project
+from edgekiln.plan.ending import end_build
+from edgekiln.plan.outcomes import Outcome, failure_file
+from edgekiln.plan.project import HELP
+from edgekiln.plan.stale import forget_damaged_archives, forget_stale_downloads, hold_project
 from edgekiln.plan.summary import list_targets, summarize
 from edgekiln.plan.terminal import quieten_terminal
 from edgekiln.plan.wiring import Wiring
+from edgekiln.plan.withdrawal import forget_marked_reports
 
 
 def start(workflow: Any, config: Mapping[str, Any]) -> Wiring:
@@ -70,7 +72,7 @@ class _Build:
 
     @property
     def goals(self) -> list[str]:
-        return list(dict.fromkeys(goal for name in self.asked for goal in self.project.members(name)))
+        return self.project.goals_of(self.asked)
 
     def prepare_dag(self, *arguments: Any, **options: Any) -> None:
         with _ending_on_errors():
@@ -123,38 +125,24 @@ class _Build:
         return not (self.workflow.is_rule(name) or may_be_a_file)
 
     def _clear_earlier_run(self) -> None:
-        jobs = {
-            job
-            for goal in self.goals
-            if goal not in self.wiring.blocked
-            for job in self.project.goals[goal].archive.job.chain
-        }
+        goals = [goal for goal in self.goals if goal not in self.wiring.blocked]
+        jobs = {job for goal in goals for job in self.project.goals[goal].archive.job.chain}
         for job in jobs:
             failure_file(job).unlink(missing_ok=True)
         with _ending_on_errors():
             forget_stale_downloads(jobs, self.project.lock_file)
+        forget_marked_reports(self.project, goals)
+        forget_damaged_archives(self.project.goals[goal] for goal in goals)
 
     def _finish(self, failed: bool) -> None:
         dag = self.workflow.dag
         unfinished = {str(log) for job in dag.needrun_jobs() for log in job.log} if dag is not None else set()
-        outcomes = {goal: read_outcome(self.project, goal, self.wiring.blocked, unfinished) for goal in self.goals}
-        pages, problems = [], []
-        for group in (name for name in self.asked if name in self.project.config.groups):
-            from edgekiln.plan.groups import finish_group  # it loads fsspec and Jinja, which most runs do not need
-
-            page, unpublished = finish_group(
-                self.project, group, [outcomes[goal] for goal in self.project.members(group)]
-            )
-            pages.append(f"{group}: {page}")
-            problems += unpublished
-        picture = self.project.demo_picture
-        if DEMO in self.asked and picture and Path(picture.path).exists():
-            pages.append(f"{DEMO}: its detections are drawn in {picture.path}")
-        good, bad = ([each for each in outcomes.values() if bool(each.archive) == wanted] for wanted in (True, False))
-        text = "\n".join(filter(None, [summarize(good), *pages, summarize(bad), *problems]))
-        if failed or bad or problems:
-            _end(text, 1)
-        print(f"\n{text}", flush=True)
+        ending = end_build(self.project, self.asked, self.wiring.blocked, unfinished)
+        for warning in ending.warnings:
+            print(warning, file=sys.stderr, flush=True)
+        if failed or ending.failed:
+            _end(ending.text, 1)
+        print(f"\n{ending.text}", flush=True)
 
 
 def _has_own_rules(workflow: Any, wiring: Wiring) -> bool:

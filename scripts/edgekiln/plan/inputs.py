@@ -5,10 +5,12 @@ from typing import Any
 from edgekiln.config.inputs import Source
 from edgekiln.config.schema import Config
 from edgekiln.config.targets import Target
+from edgekiln.errors import KilnError
 from edgekiln.plan.jobs import Given, Input, Job
 from edgekiln.store.digest import sha256_json
 
 CALIBRATION_PICTURES = 100
+_NEED_LABELS = ("max_ap_loss", "min_ap50", "max_drop")
 
 
 def source_file(source: Source | None, key: str, lock_file: str) -> Input | None:
@@ -47,8 +49,18 @@ def calibration_job(config: Config, target: Target, lock_file: str) -> Job | Non
 def evaluation_job(config: Config, target: Target, lock_file: str, calibration: Job | None) -> Job | None:
     evaluation = target.evaluation
     dataset = evaluation and (evaluation.dataset or (target.calibration and target.calibration.dataset))
-    if evaluation is None or not dataset:
+    if evaluation is None or (not dataset and "evaluation" not in target.model_fields_set):
         return None
+    if not dataset:
+        raise KilnError(
+            "`evaluation` asks for the accuracy gate, but names no pictures. Add `dataset: NAME` to it, or remove it."
+        )
+    needing = [key for key in _NEED_LABELS if getattr(evaluation, key) is not None]
+    if needing and not (config.datasets[dataset].labels or config.datasets[dataset].generated):
+        raise KilnError(
+            f"`evaluation.{needing[0]}` needs labels, and the data set '{dataset}' has none. Give it `labels`, or "
+            "remove that key."
+        )
     settings = {"count": evaluation.images, "skip": evaluation.skip, "chosen": evaluation.dataset is not None}
     return _pictures_job(config, dataset, lock_file, "evaluation", settings, calibration)
 

@@ -8,6 +8,7 @@ from typing import Any
 from edgekiln.config.schema import KIT_SUFFIX
 from edgekiln.plan.jobs import Job
 from edgekiln.plan.project import Project
+from edgekiln.records.verdict import Accuracy, GateRecord, Verdict
 from edgekiln.store.records import EXPORT, FAILURE_SUFFIX, RECORD, read_json
 
 
@@ -17,8 +18,22 @@ class Outcome:
     archive: Path | None = None  # None if the goal failed
     failure: str | None = None
     report: Path | None = None
-    verdict: dict[str, Any] | None = None  # see steps/judge_gates.py
-    notes: list[str] = field(default_factory=list)  # warnings, and changes to the model that are not exact
+    gates: list[GateRecord] = field(default_factory=list)  # empty if the build did not get that far
+    accuracy: Accuracy | None = None
+    pictures: str | None = None  # the digest of the gate's pictures and labels
+    notes: list[str] = field(default_factory=list)  # the steps' warnings, and changes to the model that are not exact
+    warnings: list[str] = field(default_factory=list)  # those that no step has given
+
+    @property
+    def headline(self) -> dict[str, float] | None:
+        """The overall figures, as far as they were measured."""
+        if self.accuracy is None:
+            return None
+        figures = {} if self.accuracy["agreement"] is None else {"agreement": self.accuracy["agreement"]}
+        if self.accuracy["labelled"]:
+            shipped = self.accuracy["shipped"]
+            figures |= {"ap50": shipped["ap50"], "ap": shipped["ap"], "loss": self.accuracy["loss"]}
+        return figures
 
 
 def failure_file(job: Job) -> Path:
@@ -40,7 +55,8 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
     notes = [warning for record in records for warning in read_json(record)["warnings"]]
     exports = [export for job in jobs if (export := finished(job, EXPORT))]
     notes += [each["summary"] for export in exports[-1:] for each in read_json(export)["rewrites"] if not each["exact"]]
-    archive, verdict = finished(*goal.archive), finished(*goal.verdict)
+    archive, judged = finished(*goal.archive), finished(*goal.verdict)
+    verdict: Verdict | None = read_json(judged) if judged else None
     notes += _leftovers(archive, goal.target) if archive else []
     failures = [failure_file(job).read_text(encoding="utf-8") for job in jobs if failure_file(job).exists()]
     return Outcome(
@@ -48,7 +64,9 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
         archive,
         None if archive else "\n".join(filter(None, failures)) or "It did not finish. The lines above say why.",
         finished(*goal.report),
-        read_json(verdict) if verdict else None,
+        verdict["gates"] if verdict else [],
+        verdict["accuracy"] if verdict else None,
+        read_json(judged.with_name(RECORD))["inputs"].get("pictures") if judged else None,
         list(dict.fromkeys(notes)),
     )
 

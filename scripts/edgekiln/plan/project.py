@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from edgekiln.config.document import Document, read_document
 from edgekiln.config.load import load_config
+from edgekiln.config.overlay import overlay
 from edgekiln.config.schema import KIT_SUFFIX
 from edgekiln.errors import KilnError
 from edgekiln.plan.jobs import Job, Made
@@ -32,10 +32,11 @@ class Project:
         self.root = workflow_root()
         document = Document()
         for file in files:
-            document.update(read_document(file, file.name))
-        document.update(Document(deepcopy(dict(overrides or {}))))
-        self.has_demo = self._add_demo(document)
-        self.config = load_config(document, self._rule_names())
+            document = overlay(document, read_document(file, file.name))
+        document = overlay(document, Document(dict(overrides or {})))
+        demo = self._demo_for(document)
+        self.has_demo = demo is not None
+        self.config = load_config(overlay(document, demo) if demo else document, self._rule_names())
         self.lock_file = (files[-1].absolute().parent if files else Path.cwd()) / LOCK_FILE
         self.goals: dict[str, Goal] = {}
         self.faults: dict[str, str] = {}  # why a goal has no plan
@@ -62,6 +63,14 @@ class Project:
     def members(self, name: str) -> list[str]:
         return self.config.groups.get(name, [name])
 
+    def goals_of(self, names: Iterable[str]) -> list[str]:
+        """The targets and kits behind these names, each once."""
+        return list(dict.fromkeys(goal for name in names for goal in self.members(name)))
+
+    def published_goals(self, names: Iterable[str]) -> list[str]:
+        """The goals that building these names publishes."""
+        return self.goals_of(name for name in names if self.config.publish and name in self.config.publish.groups)
+
     def describe(self, name: str) -> str:
         if name in self.config.groups:
             return f"the group of {', '.join(self.members(name))}"
@@ -69,7 +78,7 @@ class Project:
         what = "bundle" if name in self.config.targets else "kit, before the vendor's compiler"
         return f"{target.model} for {target.device}, {target.chosen_precision}: the {what}"
 
-    def _add_demo(self, document: Document) -> bool:
+    def _demo_for(self, document: Document) -> Document | None:
         """Every project can build the demo, unless it uses one of the demo's names for its own."""
         demo = read_document(self.root / DEMO / CONFIG_FILE, f"{DEMO}/{CONFIG_FILE}")
         own = [document.values.get(section) or {} for section in demo.values]
@@ -77,9 +86,8 @@ class Project:
         if not all(isinstance(entries, dict) for entries in own) or any(
             taken & set(each) for each in demo.values.values()
         ):
-            return False
-        document.update(demo)
-        return True
+            return None
+        return demo
 
     def _draw_demo(self) -> Made:
         goal = self.goals["demo_onnx"]

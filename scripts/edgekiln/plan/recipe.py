@@ -17,7 +17,11 @@ def resolved_config(config: Config, name: str, dpu: dict[str, int]) -> dict[str,
     target = config.targets[name]
     values = target.model_dump(exclude_defaults=True, exclude={"arch", "overlay", "toolchain"})
     values |= {"precision": target.chosen_precision, **{key: hex(value) for key, value in dpu.items()}}
-    values["evaluation"] = target.evaluation.model_dump(exclude_none=True) if target.evaluation else False
+    if target.evaluation is None:
+        values["evaluation"] = False
+    elif target.evaluation.dataset or target.calibration:
+        # max_drop concerns publishing alone, so raising it for one night makes no new version.
+        values["evaluation"] = target.evaluation.model_dump(exclude_none=True, exclude={"max_drop"})
     used = {part.dataset for part in (target.calibration, target.evaluation) if part and part.dataset}
     return {
         "models": {target.model: _public(config.models[target.model])},

@@ -2,14 +2,21 @@
 
 import fcntl
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from edgekiln.config.layout import WORK
+from edgekiln.errors import KilnError
 from edgekiln.plan.jobs import Job
+from edgekiln.plan.targets import Goal
+from edgekiln.runtime.checksums import CHECKSUMS
+from edgekiln.runtime.manifest import MANIFEST
+from edgekiln.store.memo import file_stamp
 from edgekiln.store.pins import pinned
 from edgekiln.store.records import RECORD, read_json
+from edgekiln.store.verify import verify_archive
 
 
 def hold_project() -> None:
@@ -35,3 +42,33 @@ def forget_stale_downloads(jobs: Iterable[Job], lock_file: Path) -> None:
         if is_download and read_json(record)["facts"]["pin"] != pinned(lock_file, job.urls):
             record.unlink()
             Path(job.file("file").path).unlink(missing_ok=True)
+
+
+def forget_damaged_archives(goals: Iterable[Goal]) -> None:
+    """An archive that has changed since it was packed is packed again. Snakemake sees only that it exists."""
+    for goal in goals:
+        archive = Path(goal.archive.path)
+        is_packed = (
+            archive.exists() and (goal.packed / CHECKSUMS).exists() and not is_older(archive, goal.packed / MANIFEST)
+        )
+        if is_packed and not _is_as_packed(archive, goal.packed):
+            print(f"{goal.name}: warning: {archive} is damaged, so it is made again.", file=sys.stderr)
+            archive.unlink()
+
+
+def is_older(file: Path, other: Path) -> bool:
+    return file.exists() and other.exists() and file.stat().st_mtime_ns < other.stat().st_mtime_ns
+
+
+def _is_as_packed(archive: Path, folder: Path) -> bool:
+    """An archive that has passed is remembered, so that a build with nothing to do stays quick."""
+    stamp, note = file_stamp(archive.stat()), Path(WORK, "verified", archive.name)
+    if note.exists() and note.read_text() == stamp:
+        return True
+    try:
+        verify_archive(archive, folder)
+    except KilnError:
+        return False
+    note.parent.mkdir(exist_ok=True)
+    note.write_text(stamp)
+    return True

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
+from edgekiln.records.verdict import describe_states
 
 
 def summarize(outcomes: Sequence[Outcome]) -> str:
@@ -20,9 +21,10 @@ def _lines(outcome: Outcome) -> Iterator[str]:
         return
     yield f"{outcome.name}: ready"
     yield f"  archive   {outcome.archive}"
-    for gate in outcome.verdict["gates"] if outcome.verdict else []:
-        if gate["name"] == "accuracy":
-            yield f"  accuracy  {'Not measured. ' * (gate['state'] == 'not run')}{gate['summary']}"
+    yield f"  gates     {describe_states(outcome.gates)}"
+    for summary in (gate["summary"] for gate in outcome.gates if gate["name"] == "accuracy"):
+        figures = summary.partition("\n")[0]  # a line on the labels is among the notes
+        yield f"  accuracy  {figures if outcome.accuracy else f'Not measured. {figures}'}"
     yield f"  report    {outcome.report}"
     yield from (f"  note      {note}" for note in outcome.notes)
 

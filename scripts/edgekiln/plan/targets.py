@@ -28,9 +28,15 @@ class Goal:
     report: Made
     verdict: Made
 
+    @property
+    def packed(self) -> Path:
+        """The folder that the archive holds."""
+        ((_, manifest),) = self.archive.job.named_inputs()
+        return Path(manifest.path).parent
+
 
 def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[Goal]:
-    """The target's goals. Raises KilnError if its hardware cannot be told."""
+    """The target's goals. Raises KilnError if its hardware cannot be told, or its gate could not judge."""
     target = config.targets[name]
     dpu = {"fingerprint": _fingerprint(target)} if target.family == "vitis" else {}
     rtx_capabilities(target.device, target.compute_capabilities or ())  # refuses one that NVIDIA does not have
@@ -55,9 +61,11 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
         **on_device,
     )
     scored = _detections(target, read, evaluation, shipped, on_device) if evaluation else {}
-    limits = target.evaluation.model_dump(include={"max_loss", "min_agreement"}) if target.evaluation else None
     judged = {"checks": check.file("checks.json"), "export": shipped["export"], **scored}
-    verdict = Job("judge_gates", name, judged, {"limits": limits}).file("verdict.json")
+    if scored and pictures:
+        judged |= {"model": read.file("model.npz"), "calibration": pictures}
+    settings = {"limits": target.evaluation.limits if target.evaluation else None, "precision": target.chosen_precision}
+    verdict = Job("judge_gates", name, judged, settings).file("verdict.json")
 
     records: list[Input] = [job.file(RECORD) for job in verdict.job.chain if job.step != "fetch_source"]
     facts = {"verdict": verdict, "export": shipped["export"], "records": records}

@@ -4,11 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pycocotools import mask
-
+from edgekiln.evaluate.overlap import SAME_OBJECT, overlaps
 from edgekiln.runtime.decode import SCORE_THRESHOLD, Detection
-
-_SAME_OBJECT = 0.5  # the overlap that AP50 asks for
 
 
 class Stray(NamedTuple):
@@ -53,7 +50,7 @@ def compare_boxes(original: Sequence[Detection], shipped: Sequence[Detection]) -
         lost=lost,
         added=[_stray(found, original) for found in spare],
         matched=len(pairs),
-        least_overlap=min((_overlap(one, other) for one, other in pairs), default=1.0),
+        least_overlap=min((overlaps([one], [other]).item() for one, other in pairs), default=1.0),
         score_shift=max((abs(one.score - other.score) for one, other in pairs), default=0.0),
     )
 
@@ -64,9 +61,6 @@ def _stray(found: Detection, others: Sequence[Detection]) -> Stray:
 
 
 def _twin(found: Detection, others: Sequence[Detection]) -> Detection | None:
-    overlaps = {each: _overlap(found, each) for each in others if each.class_id == found.class_id}
-    return max((each for each in overlaps if overlaps[each] >= _SAME_OBJECT), key=overlaps.__getitem__, default=None)
-
-
-def _overlap(one: Detection, other: Detection) -> float:
-    return float(mask.iou([list(one.box)], [list(other.box)], [0])[0][0])
+    rivals = [each for each in others if each.class_id == found.class_id]
+    (row,) = overlaps([found], rivals)
+    return rivals[row.argmax()] if row.max(initial=0) >= SAME_OBJECT else None

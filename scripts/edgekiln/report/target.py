@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgekiln.config.devices import DEVICES
+from edgekiln.records.verdict import ClassScores, Verdict
 from edgekiln.report.gallery import Gallery, embed
 from edgekiln.report.layer_plot import plot_layers
 from edgekiln.report.pages import render_page
@@ -20,18 +21,19 @@ class Build:
     target: str
     device: str
     precision: str
-    verdict: Mapping[str, Any]
+    verdict: Verdict
     export: Mapping[str, Any]
     provenance: Mapping[str, Any]
     warnings: Sequence[str]
-    picture: bytes  # the file that the parity gate ran on
-    gallery: Gallery | None  # None without an evaluation set
+    picture: bytes | None = None  # the file that the parity gate ran on; None in the copy that a bundle holds
+    gallery: Gallery | None = None  # None there too, and without an evaluation set
 
 
 def render_report(build: Build) -> str:
     export, config = build.export, build.provenance["config"]
     accuracy = build.verdict["accuracy"]
     said_already = {rewrite["summary"] for rewrite in export["rewrites"]}
+    said_already |= {line for gate in build.verdict["gates"] for line in gate["summary"].split("\n")}
     return render_page(
         "report.html",
         build=build,
@@ -40,13 +42,20 @@ def render_report(build: Build) -> str:
         settings=config["targets"][build.target],
         gates=build.verdict["gates"],
         accuracy=accuracy,
-        classes=sorted(accuracy["classes"], key=lambda row: row["shipped"] - row["float"]) if accuracy else [],
+        classes=sorted(accuracy["classes"], key=_weight) if accuracy else [],
         spec=export["spec"],
         replaced=bool(export.get("replaced")),
         warnings=[warning for warning in dict.fromkeys(build.warnings) if warning not in said_already],
         threshold=SCORE_THRESHOLD,
-        picture=None if build.gallery else embed(decode_picture(build.picture, "the sample picture")),
+        picture=embed(decode_picture(build.picture, "the sample picture"))
+        if build.picture and not build.gallery
+        else None,
         plot=plot_layers(export["layers"]) if export["layers"] else None,
         weight_bytes=export["parameters"] * _WEIGHT_BYTES[build.precision],
         config=json.dumps(config, indent=2, ensure_ascii=False, sort_keys=True),
     )
+
+
+def _weight(row: ClassScores) -> tuple[float, int]:
+    """Classes that lose the most objects come first. One box in a class with one object moves its AP by 100."""
+    return (row["shipped"] - row["float"]) * row["objects"], -row["objects"]

@@ -4,12 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.layout import REPORT
 from edgekiln.devices.assemble import write_kit
 from edgekiln.devices.contents import Request
 from edgekiln.errors import KilnError
+from edgekiln.report.target import Build, render_report
 from edgekiln.runtime.manifest import STATEMENT, digest_files
 from edgekiln.steps.exports import device_package, open_shipped
-from edgekiln.steps.provenance import describe_build, slsa_statement
+from edgekiln.steps.provenance import collect_warnings, describe_build, slsa_statement
 from edgekiln.steps.runner import Step, run_step
 from edgekiln.store.records import read_json, write_json
 
@@ -36,11 +38,15 @@ def assemble_kit(
     contents = device_package(family).write_files(step.out, request)
     provenance = describe_build(recipe, records)
     write_json(step.out / STATEMENT, slsa_statement(provenance, digest_files(step.out)))
+    # This copy of the report has none of the user's pictures, since the archive is handed on.
+    page = render_report(Build(target, device, precision, judged, described, provenance, collect_warnings(records)))
+    (step.out / REPORT).write_text(page, encoding="utf-8")
     sections = {
         "model": {key: described[key] for key in ("parameters", "operations")},
         "rewrites": described["rewrites"],
         "gates": judged["gates"],
         "accuracy": judged["accuracy"],
+        "judged_by": judged["judged_by"],
         "provenance": provenance,
     }
     write_kit(step.out, request, contents, network, sections)
@@ -55,7 +61,7 @@ def _refuse(verdict: dict[str, Any], folder: Path, target: str) -> None:
     failed = [
         f"The {gate['name']} gate failed. {gate['summary']}" for gate in verdict["gates"] if gate["state"] == "failed"
     ]
-    raise KilnError("\n".join([*failed, f"Nothing was shipped. The report is {folder / 'report.html'}."]))
+    raise KilnError("\n".join([*failed, f"Nothing was shipped. The report is {folder / REPORT}."]))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,10 @@ def describe_build(recipe: Mapping[str, Any], records: Sequence[Path]) -> dict[s
     return {**recipe, "steps": steps}
 
 
+def collect_warnings(records: Sequence[Path]) -> list[str]:
+    return [warning for record in records for warning in read_json(record)["warnings"]]
+
+
 def slsa_statement(provenance: Mapping[str, Any], subjects: Mapping[str, str]) -> dict[str, Any]:
     """An in-toto statement with SLSA provenance. It is not signed, so it claims level 1."""
     used: dict[str, str] = {}

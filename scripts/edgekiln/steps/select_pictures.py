@@ -4,12 +4,23 @@ It is never cached: reading the chosen pictures costs no more than finding their
 on its output, so adding other files to a folder recomputes nothing.
 """
 
+import hashlib
 import logging
 from contextlib import ExitStack
 from pathlib import Path
 
 from edgekiln.errors import KilnError
-from edgekiln.evaluate.datasets import Dataset, choose, load_dataset, picture_names, save_dataset
+from edgekiln.evaluate.appearance import unused_depth
+from edgekiln.evaluate.datasets import (
+    FEW_FOR_CALIBRATION,
+    Dataset,
+    altered_copies,
+    choose,
+    listed_pictures,
+    load_dataset,
+    picture_names,
+    save_dataset,
+)
 from edgekiln.evaluate.files import LIST_SUFFIXES, Files, Folder, ListFile
 from edgekiln.evaluate.labels import CocoLabels, DarknetLabels, Labels
 from edgekiln.steps.runner import Step, run_step
@@ -17,7 +28,6 @@ from edgekiln.store.archives import is_archive, open_archive
 
 log = logging.getLogger(__name__)
 
-FEW_FOR_CALIBRATION = 32
 FEW_FOR_EVALUATION = 50
 
 
@@ -41,12 +51,15 @@ def select_pictures(
             dataset, _ = choose(files, names, min(count, len(names) - len(names) // 5) if spare_some else count)
             _check_calibration(dataset, shown["images"])
         else:
-            truth = _open_labels(labels, shown["labels"], names, stack) if labels else None
+            truth = open_labels(labels, shown["labels"], names, stack) if labels else None
             used = {sample.sha256 for sample in load_dataset(leave_out).samples} if leave_out else set()
-            dataset, overlap = choose(files, names[skip:], count, truth, used)
-            _check_evaluation(dataset, shown["images"], overlap, chosen)
+            dataset = _choose_for_the_gate(files, names, skip, count, truth, used, shown["images"], chosen)
+        if note := unused_depth(dataset):
+            log.warning("%s: %s", shown["images"], note)
         save_dataset(dataset, step.out / "pictures.zip")
     step.facts["pictures"] = {sample.name: sample.sha256 for sample in dataset.samples}
+    if dataset.altered:
+        step.facts["altered"] = True
 
 
 def open_files(path: Path, name: str, stack: ExitStack) -> Files:
@@ -59,7 +72,7 @@ def open_files(path: Path, name: str, stack: ExitStack) -> Files:
     raise KilnError(f"{name} is not a folder, a zip or tar archive, or a list of pictures ending in .txt.")
 
 
-def _open_labels(path: Path, name: str, pictures: list[str], stack: ExitStack) -> Labels:
+def open_labels(path: Path, name: str, pictures: list[str], stack: ExitStack) -> Labels:
     if path.is_file() and not is_archive(path) and not name.lower().endswith(LIST_SUFFIXES):
         return CocoLabels(path, name, pictures)
     files = open_files(path, name, stack)
@@ -72,12 +85,39 @@ def _check_calibration(dataset: Dataset, name: str) -> None:
         log.warning("Calibration has only %d different pictures from %s. INT8 does best with 100.", distinct, name)
 
 
-def _check_evaluation(dataset: Dataset, name: str, overlap: list[str], chosen: bool) -> None:
-    if chosen and not dataset.samples:
+def _choose_for_the_gate(
+    files: Files,
+    names: list[str],
+    skip: int,
+    count: int,
+    labels: Labels | None,
+    used: set[str],
+    name: str,
+    chosen: bool,
+) -> Dataset:
+    """`used` are the digests of the calibration pictures."""
+    listed = listed_pictures(names, labels) if labels else names
+    skipped = set(names[:skip])
+    dataset, overlap = choose(files, (each for each in listed if each not in skipped), count, labels, used)
+    if dataset.samples:
+        _check_evaluation(dataset, name, overlap, chosen)
+        return dataset
+    calibrated = (each for each in listed if hashlib.sha256(files.read(each)).hexdigest() in used)
+    dataset, _ = choose(files, calibrated, count, labels)
+    if not dataset.samples:
         raise KilnError(
-            f"No picture of {name} is left for the accuracy gate, which never uses a calibration picture. Add "
-            "pictures, lower `calibration.images` or `evaluation.skip`, or set `evaluation: false`."
+            f"No picture of {name} is left for the accuracy gate after `skip: {skip}`. Add pictures, or lower "
+            "`evaluation.skip`."
         )
+    log.warning(
+        "%s has no pictures to spare, so the accuracy gate uses altered copies of the calibration pictures. These "
+        "can hide a poor calibration: add pictures, or give `evaluation` a data set of its own.",
+        name,
+    )
+    return altered_copies(dataset)
+
+
+def _check_evaluation(dataset: Dataset, name: str, overlap: list[str], chosen: bool) -> None:
     if chosen and overlap:
         log.warning(
             "The calibration and evaluation sets overlap: %d pictures of %s, such as %s, are left out of the gate.",
@@ -85,7 +125,7 @@ def _check_evaluation(dataset: Dataset, name: str, overlap: list[str], chosen: b
             name,
             overlap[0],
         )
-    if 0 < len(dataset.samples) < FEW_FOR_EVALUATION:
+    if len(dataset.samples) < FEW_FOR_EVALUATION:
         log.warning(
             "The accuracy gate has only %d pictures from %s, so its figures are rough.", len(dataset.samples), name
         )

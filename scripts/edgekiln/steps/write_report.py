@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.layout import REPORT
 from edgekiln.evaluate.accuracy import detections_from_json
 from edgekiln.evaluate.datasets import load_dataset
 from edgekiln.report.gallery import choose_pairs
 from edgekiln.report.target import Build, render_report
-from edgekiln.steps.provenance import describe_build
+from edgekiln.steps.provenance import collect_warnings, describe_build
 from edgekiln.steps.runner import Step, run_step
 from edgekiln.store.records import read_json
 
@@ -37,11 +38,11 @@ def write_report(
         verdict=read_json(verdict),
         export=described,
         provenance=describe_build(recipe, records),
-        warnings=[warning for record in records for warning in read_json(record)["warnings"]],
+        warnings=collect_warnings(records),
         picture=picture.read_bytes(),
         gallery=gallery,
     )
-    (step.out / "report.html").write_text(render_report(build), encoding="utf-8")
+    (step.out / REPORT).write_text(render_report(build), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ SECOND = 1_000_000_000
 TICK = SECOND // 20  # Of a file system that keeps fractions of a second.
 
 
-def _stamp(status: os.stat_result) -> str:
+def file_stamp(status: os.stat_result) -> str:
     """No program can set ctime, so this changes even when a rewrite puts the size and mtime back."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
@@ -49,4 +49,4 @@ def remembered_sha256(path: Path, *, cache: Path) -> str:
 
 def _note(digest: str, status: os.stat_result) -> str:
     """The second digest binds the first to the stamp, and shows damage to the note itself."""
-    return f"{digest} {sha256_json([digest, _stamp(status)])}"
+    return f"{digest} {sha256_json([digest, file_stamp(status)])}"

@@ -41,20 +41,22 @@ class Published:
 def publish(
     archive: Path, base: str, target: str, *, side_files: Sequence[Path] = (), summary: Mapping[str, Any]
 ) -> Published:
-    """Publish `archive` and point `latest` at it. A version that is already there keeps its first files."""
+    """Publish `archive`, read it back, and point `latest` at it. An existing version keeps its first files."""
     sha256 = sha256_file(archive)
     version = sha256[:VERSION_DIGITS]
     pointer = {"format_version": FORMAT_VERSION, "version": version, "archive": archive.name, "sha256": sha256}
     with _opened(base, target, "publish to") as (filesystem, folder), tempfile.TemporaryDirectory() as scratch:
         for file in (archive, *side_files, _json_file(Path(scratch, SUMMARY), summary)):
             destination = f"{folder}/{version}/{file.name}"
-            if not filesystem.exists(destination):
+            is_new = not filesystem.exists(destination)
+            if is_new:
                 with suppress(FileExistsError):
                     _put(filesystem, file, destination, "create")
-            elif file == archive and _remote_sha256(filesystem, destination) != sha256:
+            if file == archive and _remote_sha256(filesystem, destination) != sha256:
                 raise KilnError(
-                    f"{public_url(base)} already has {target}/{version}/{file.name}, but it no longer matches its "
-                    "digest. A published file is never replaced: remove that one, and publish again."
+                    f"{target}/{version}/{file.name} in {public_url(base)} "
+                    f"{'was damaged on its way there' if is_new else 'no longer matches its digest'}. "
+                    "A published file is never replaced: remove that one, and publish again."
                 )
         _put(filesystem, _json_file(Path(scratch, LATEST), pointer), f"{folder}/{LATEST}", "overwrite")
         return _published(filesystem, folder, pointer, base, target)

@@ -61,6 +61,9 @@ def _rebuild_kit(workshop: Workshop, folders: Sequence[Path], folder: Path, outc
         left_out = gate_stages(recipe.stages)
         lost = "the accuracy gate" + " and the known answer" * ("check_file" in left_out)
         outcome.not_compared[lost] = recipe.lost_gate
+    if recipe.has_older_gates:
+        left_out |= {"judge_gates"}
+        outcome.not_compared["the gates' verdict"] = "The release that made it judged by other rules."
     records, kit = workshop.build_kit(folder, recipe.config)
     outcome.other_code = _other_code(original, records)
     outcome.same += [
@@ -73,9 +76,12 @@ def _rebuild_kit(workshop: Workshop, folders: Sequence[Path], folder: Path, outc
         return None
     if kit is None:
         raise KilnError("The rebuild failed, for the reason above. The stages that finished gave the same results.")
-    outcome.difference = compare_kits(original, kit.manifest, left_out)
+    other_release = original["provenance"]["edgekiln"] != kit.manifest["provenance"]["edgekiln"]
+    outcome.difference = compare_kits(original, kit.manifest, left_out, other_release)
     if outcome.difference:
         return None
+    if other_release:
+        outcome.not_compared["its README and programs"] = "They are edgekiln's own, and change between releases."
     outcome.same.append("its files")
     return kit
 

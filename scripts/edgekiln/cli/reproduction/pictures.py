@@ -3,15 +3,16 @@
 import logging
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from edgekiln.cli.manifests import Record
 from edgekiln.cli.reproduction.finder import Finder, source_name
 from edgekiln.errors import KilnError
-from edgekiln.steps.runner import Step
-from edgekiln.steps.select_pictures import select_pictures
+from edgekiln.evaluate.datasets import altered_copies, choose, picture_names, save_dataset
+from edgekiln.evaluate.files import Folder
+from edgekiln.steps.select_pictures import open_labels
 from edgekiln.store.archives import is_archive, open_archive
 from edgekiln.store.atomic import copy_file
 from edgekiln.store.digest import sha256_file
@@ -57,7 +58,7 @@ def _find_labels(record: Record, source: Mapping[str, Any], finder: Finder, pict
     """A folder of labels has no digest of its own. The right one gives the set the digest that it had."""
     for labels in dict.fromkeys(_possible_labels(record, source, finder)):
         with suppress(KilnError):
-            if _set_digest(pictures, labels, len(record["facts"]["pictures"])) == record["outputs"]["pictures.zip"]:
+            if _set_digest(pictures, labels, record["facts"]) == record["outputs"]["pictures.zip"]:
                 return labels
     raise KilnError(f"The labels {source_name(source)} were not found, or have been edited since.")
 
@@ -72,12 +73,14 @@ def _possible_labels(record: Record, source: Mapping[str, Any], finder: Finder) 
         yield finder.source(record["inputs"]["labels"], source)
 
 
-def _set_digest(pictures: Path, labels: Path, count: int) -> str:
+def _set_digest(pictures: Path, labels: Path, facts: Mapping[str, Any]) -> str:
     logging.disable(logging.WARNING)  # about labels that may well be the wrong ones
     try:
-        with tempfile.TemporaryDirectory(dir=pictures.parent) as scratch:
-            step = Step(Path(scratch), Path(scratch), local={"shown": {"images": "", "labels": labels.name}})
-            select_pictures(step, pictures, "evaluation", count, labels=labels)
-            return sha256_file(step.out / "pictures.zip")
+        with tempfile.TemporaryDirectory(dir=pictures.parent) as scratch, ExitStack() as stack:
+            files, file = Folder(pictures), Path(scratch, "pictures.zip")
+            names = picture_names(files, "")
+            dataset, _ = choose(files, names, None, open_labels(labels, labels.name, names, stack))
+            save_dataset(altered_copies(dataset) if facts.get("altered") else dataset, file)
+            return sha256_file(file)
     finally:
         logging.disable(logging.NOTSET)

@@ -11,6 +11,7 @@ from edgekiln.store.atomic import copy_file
 
 _WHERE_TO_LOOK = "Name a folder that has it with --from. Any depth and any file name will do."
 _MACHINE_KEYS = ("arch", "toolchain")  # edgekiln never records these, and would not take them from a stranger
+_NO_LIMITS = {"max_loss": 100, "min_agreement": 0}
 
 
 class Recipe:
@@ -20,6 +21,8 @@ class Recipe:
         self.finder, self.folder, self.stages = finder, folder, stages(manifest)
         self.recorded = manifest["provenance"]["config"]
         self.lost_gate: str | None = None
+        self.accuracy = manifest.get("accuracy")
+        self.has_older_gates = "judged_by" not in manifest  # so that today's rules might refuse what it shipped
         self.datasets: dict[str, Any] = {}
         try:
             target = self.recorded["targets"][manifest["target"]]
@@ -45,22 +48,26 @@ class Recipe:
         return model
 
     def _add_datasets(self) -> None:
-        calibration, evaluation = self.target.pop("calibration", None), self.target["evaluation"]
+        calibration, evaluation = self.target.pop("calibration", None), self.target.pop("evaluation", None)
         if "select_pictures (calibration)" in self.stages:
             self.target["calibration"] = self._pictures("calibration", calibration, calibration["dataset"])
-        if "select_pictures (evaluation)" in self.stages:
-            try:
-                name = evaluation["dataset"] if "dataset" in evaluation else calibration["dataset"]
-                self.target["evaluation"] = self._pictures("evaluation", evaluation, name)
-            except KilnError as error:
-                self.target["evaluation"], self.lost_gate = False, str(error)
+        if evaluation is False:
+            self.target["evaluation"] = False
+        if "select_pictures (evaluation)" not in self.stages:
+            return
+        try:
+            if self.has_older_gates and (self.accuracy or {}).get("agreement") is None:
+                raise KilnError("It had nothing to judge by, which now fails a build.")
+            name = evaluation["dataset"] if "dataset" in evaluation else calibration["dataset"]
+            settings = evaluation | _NO_LIMITS if self.has_older_gates else evaluation
+            self.target["evaluation"] = self._pictures("evaluation", settings, name)
+        except KilnError as error:
+            self.target["evaluation"], self.lost_gate = False, str(error)
 
     def _pictures(self, use: str, settings: dict[str, Any], name: str) -> dict[str, Any]:
         """Add a data set that has just the recorded pictures, and return the target's settings for using it."""
         record, dataset = self.stages[f"select_pictures ({use})"], self.recorded["datasets"][name]
         count = len(record["facts"]["pictures"])
-        if not count:
-            return {key: value for key, value in settings.items() if key != "dataset"}
         if "generated" in dataset:
             self.datasets[name] = {"generated": dataset["generated"]}
             return settings | {"dataset": name, "images": count}

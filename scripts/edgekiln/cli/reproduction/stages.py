@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from edgekiln.cli.changes import changes
 from edgekiln.cli.manifests import Manifest, Record
+from edgekiln.config.layout import REPORT
 from edgekiln.runtime.manifest import STATEMENT
 
 _CAUSES = {
@@ -21,7 +22,8 @@ _FLOATING_POINT = (
 )
 _ENGINE_INPUTS = ("tool", "version", "flags", "gpu", "machine")
 _OF_THE_BUILD = ("provenance", "files", "compiled", "kind")
-_OF_THE_GATES = ("gates", "accuracy")
+_OF_THE_GATES = ("gates", "judged_by", "accuracy")
+_OUR_OWN = ("README.md", "runtime/", "detect", "selftest", "compile")
 _KNOWN_ANSWER = ("known/", "Unity/known_")  # how the names of its files start
 
 
@@ -58,17 +60,21 @@ def _causes(original: Record, rebuilt: Record) -> list[str]:
     ]
 
 
-def compare_kits(original: Manifest, rebuilt: Manifest, left_out: Collection[str]) -> Difference | None:
+def compare_kits(
+    original: Manifest, rebuilt: Manifest, left_out: Collection[str], other_release: bool = False
+) -> Difference | None:
     """Every file, and all that the manifest says of the model. What it says of the build itself is bound to differ."""
     compiled = original.get("compiled") or {}
-    not_compared = {STATEMENT, *compiled.get("files", [compiled.get("file")])}
+    not_compared = {STATEMENT, REPORT, *compiled.get("files", [compiled.get("file")])}
+    not_compared |= {"README.md"} if left_out else set()  # it gives the gates' states
+    prefixes = (*(_KNOWN_ANSWER if "check_file" in left_out else ()), *(_OUR_OWN if other_release else ()))
     skipped = (*_OF_THE_BUILD, *(_OF_THE_GATES if left_out else ()))
 
     def content(manifest: Manifest) -> dict[str, Any]:
         files = {
             name: digest
             for name, digest in manifest["files"].items()
-            if name not in not_compared and not ("check_file" in left_out and name.startswith(_KNOWN_ANSWER))
+            if name not in not_compared and not name.startswith(prefixes)
         }
         return files | {"manifest": {key: value for key, value in manifest.items() if key not in skipped}}
 

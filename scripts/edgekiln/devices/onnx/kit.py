@@ -7,13 +7,15 @@ import onnx
 from edgekiln.devices.contents import Contents, Request
 from edgekiln.devices.onnx.serving import copy_model, write_server_configs
 from edgekiln.devices.templates import render
+from edgekiln.formats.onnx.half import simulate_half
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.spec import Spec
 
 
 def read_network(file: Path, spec: Spec) -> Network:
-    return onnx_network(onnx.load(file))
+    """The file in onnxruntime, with any float16 layers rounded as on a GPU, which the bundle prefers."""
+    return onnx_network(simulate_half(onnx.load(file)))
 
 
 def write_files(folder: Path, request: Request) -> Contents:
