@@ -17,7 +17,7 @@ from pydantic import (
 
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as, on_as_defaults
-from edgekiln.records.verdict import Limits
+from edgekiln.records.verdict import AP_LOSS_FACTOR, MIN_AGREEMENT, Limits
 
 _DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish", "tuning", "split_heads")
 _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
@@ -27,8 +27,6 @@ _FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
     "workspace": ("tensorrt",),
     "compute_capabilities": ("tensorrt",),
 }
-MIN_AGREEMENT = 80.0
-AP_LOSS_FACTOR = 2  # the default max_ap_loss, over max_loss
 _LEAST_TUNING = 100
 _Points = Annotated[float, Field(ge=0, le=100)]
 _TuningInput = NonNegativeInt | Literal["auto", False]

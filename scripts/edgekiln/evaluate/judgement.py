@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgekiln.config.targets import AP_LOSS_FACTOR, MIN_AGREEMENT
 from edgekiln.evaluate.bootstrap import MOST_PICTURES, is_settled, pictures_to_settle
 from edgekiln.evaluate.class_names import shortened
-from edgekiln.records.verdict import Accuracy, ClassScores, Interval, Limits
+from edgekiln.records.verdict import AP_LOSS_FACTOR, MIN_AGREEMENT, Accuracy, ClassScores, Interval, Limits
 
 Measure = Literal["float model", "AP50", "AP50:95", "agreement", "class", "floor"]
 

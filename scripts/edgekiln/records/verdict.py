@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
+MIN_AGREEMENT = 80.0  # the default
+AP_LOSS_FACTOR = 2  # the default max_ap_loss, over max_loss
+
 State = Literal["passed", "failed", "not run"]
 Points: TypeAlias = float  # for the types that have a key named `float`
 Interval = list[float]  # the two ends of a 95% confidence interval
