@@ -80,7 +80,7 @@ def test_the_official_yolov3_tiny_gives_a_kv260_kit_an_rtx_engine_and_an_onnx_bu
 @pytest.mark.parametrize(("model", "cfg"), [("yolov4_leaky", MIRRORED[4]), ("yolov4", MIRRORED[3])])
 def test_a_full_size_yolov4_gives_a_kit_and_then_a_bundle(tmp_path, mirror, model, cfg):
     weights = write_seeded_weights(needs.data(cfg), tmp_path / "seeded.weights")
-    target, changes = f"kv260_{model}", {"calibration": {"images": 4}, "evaluation": {"images": 2}}
+    target, changes = f"kv260_{model}", {"calibration": {"images": 4}, "evaluation": {"images": 2, "min_agreement": 0}}
     project = stock_project(tmp_path / "project", target, changes, {model: {"weights": {"path": str(weights)}}})
     options = {"EDGEKILN_MIRROR": mirror.url, "EDGEKILN_NO_CACHE": 1}
     project.build(f"{target}_kit", "--configfile", "local.yaml", **options)

@@ -12,7 +12,7 @@ from edgekiln.evaluate.overlap import SAME_OBJECT, overlaps
 from edgekiln.runtime.decode import Detection
 
 # Points of AP50 lost for each per cent of score error. It is an empirical figure: benchmarks/gates.py measures it.
-LOSS_PER_SCORE_ERROR = 0.3
+LOSS_PER_SCORE_ERROR = 1 / 3
 
 
 def score_error(original: Sequence[Sequence[Detection]], shipped: Sequence[Sequence[Detection]]) -> float:
