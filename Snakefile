@@ -7,7 +7,7 @@ from snakemake.utils import min_version
 min_version("9.27")
 sys.path.insert(0, str(workflow.current_basedir.join("scripts").get_path_or_uri(secret_free=True)))
 
-from edgekiln.plan.hooks import start
+from edgekiln.plan.snakemake.hooks import start
 
 # Reads and checks config.yaml, and plans the jobs behind each of its names.
 plan = start(workflow, config)

@@ -8,22 +8,25 @@ from pathlib import Path
 from typing import get_args
 
 from benchmarks.cases import Judge, pictures
-from benchmarks.contenders.ours import default_tuning, for_kv260, simulated
+from benchmarks.contenders.ours import for_kv260, simulated
 from benchmarks.harness import ROOT, print_header, print_row
-from edgekiln.darknet.read import read_model
+from edgekiln.datasets.dataset import Dataset, Pixels
+from edgekiln.datasets.files import Folder
+from edgekiln.datasets.labels import DarknetLabels
+from edgekiln.datasets.shapes import write_scenes
 from edgekiln.devices.vitis.fix_writer import write_fixed
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.evaluate.datasets import Dataset, Pixels
-from edgekiln.evaluate.files import Folder
-from edgekiln.evaluate.labels import DarknetLabels
-from edgekiln.evaluate.shapes import write_scenes
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.activations import HARD_SWISH, LEAKY
 from edgekiln.model.graph import Model
-from edgekiln.quantize.replace import Substitute, replace_and_quantize, replaceable
+from edgekiln.quantize.activations.replace import replaceable
+from edgekiln.quantize.distillation.distill import plan_tuning
+from edgekiln.quantize.pipeline import quantize_fixed
+from edgekiln.records.export import Substitute
 from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.sources.darknet.read import read_model
 
 HARD_SCENES = {"shapes-mish": False, "shapes-swish": False, "shapes-csp": True}
 
@@ -39,10 +42,11 @@ def stages(original: Model, substitute: Substitute, pixels: Pixels, folder: Path
     old, new = replaceable(model), HARD_SWISH if substitute == "hard_swish" else LEAKY
     plain = model.with_nodes(replace(node, activation=new) if node in old else node for node in model.nodes)
     yield onnx_network(to_onnx(plain)), model.spec
-    for tuning in (default_tuning(model, original), None):
-        replacement, result = replace_and_quantize(model, pixels, DPU_LIMITS, substitute, threads=1, tuning=tuning)
-        yield onnx_network(to_onnx(replacement.model)), model.spec
-        write_fixed(result.fixed, folder / "quantize_eval_model.pb")
+    for tuning in (plan_tuning(model, original, None), None):
+        result = quantize_fixed(model, pixels, DPU_LIMITS, substitute, threads=1, tuning=tuning)
+        assert result.replacement
+        yield onnx_network(to_onnx(result.replacement.model)), model.spec
+        write_fixed(result.product.fixed, folder / "quantize_eval_model.pb")
         yield simulated(folder / "quantize_eval_model.pb", model.spec)
 
 

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness import DATA
-from edgekiln.darknet.read import read_model
-from edgekiln.evaluate.datasets import Dataset, Pixels, choose, picture_names
-from edgekiln.evaluate.files import Folder
-from edgekiln.evaluate.labels import CocoLabels, Labels
-from edgekiln.evaluate.score import Scores, as_truth, detect_all, score
+from edgekiln.datasets.dataset import Dataset, Pixels, choose, picture_names
+from edgekiln.datasets.files import Folder
+from edgekiln.datasets.labels import CocoLabels, Labels
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import save_model
 from edgekiln.model.graph import Model
 from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.sources.darknet.read import read_model
+from edgekiln.tasks.detection.score import Scores, as_truth, detect_all, score
 from tests.support.networks import seeded_model
 
 TRAINED = {

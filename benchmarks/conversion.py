@@ -14,7 +14,7 @@ ROUNDS = 3
 
 def run_step(folder: Path, step: str, inputs: dict[str, str], settings: dict[str, object]) -> Cost:
     """One of the workflow's steps, started as its rule starts it, with a cache that is on and empty."""
-    job = {"subject": "yolov4", "inputs": list(inputs), "settings": settings, "local": {"shown": {}}}
+    job = {"subject": "yolov4", "inputs": list(inputs), "values": settings}
     command = ["env", f"EDGEKILN_CACHE={folder}/cache", sys.executable, "-m", f"edgekiln.steps.{step}"]
     command += [json.dumps(job | {"code": "", "environment": ""}), "--threads", "1", "--log", f"{step}.log"]
     return measure([*command, "--output", f"{step}/step.json", "--input", *inputs.values()], folder)
@@ -23,7 +23,7 @@ def run_step(folder: Path, step: str, inputs: dict[str, str], settings: dict[str
 def ours(folder: Path) -> Cost:
     shutil.rmtree(folder / "cache", ignore_errors=True)
     files = {"cfg": "yolov4.cfg", "weights": "yolov4.weights"}
-    read = run_step(folder, "read_darknet", files, {"size": None, "masks": None, "cfg_name": "yolov4.cfg"})
+    read = run_step(folder, "read_darknet", files, {"size": None, "masks": None, "cfg_name": "yolov4.cfg", "shown": {}})
     settings: dict[str, object] = {"device": "onnx", "precision": "fp32", "outputs": "heads", "batch": None}
     write = run_step(folder, "export_onnx", {"model": "read_darknet/model.npz"}, settings)
     return Cost(read.cpu_seconds + write.cpu_seconds, max(read.peak_mib, write.peak_mib))

@@ -11,17 +11,17 @@ from benchmarks.cases import TRAINED, coco_calibration, coco_evaluation, load
 from benchmarks.contenders.ours import for_kv260
 from benchmarks.harness import print_header, print_row
 from edgekiln.config.targets import Evaluation
+from edgekiln.datasets.dataset import Dataset, Pixels
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.evaluate.accuracy import Detections, compare
-from edgekiln.evaluate.datasets import Dataset, Pixels
-from edgekiln.evaluate.gates import accuracy_gate
-from edgekiln.evaluate.score import as_truth, detect_all, score
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import Model
-from edgekiln.quantize.fixed import quantize_fixed
+from edgekiln.quantize.pipeline import quantize_fixed
 from edgekiln.records.verdict import Accuracy
+from edgekiln.tasks.detection.accuracy import Detections, compare
+from edgekiln.tasks.detection.gate import accuracy_gate
+from edgekiln.tasks.detection.score import as_truth, detect_all, score
 
 SPOILED_LOSS = 6
 SET_SIZE, TIMED_PICTURES = 50, 500
@@ -31,7 +31,7 @@ _BRIGHTNESSES = (0.3, 0.22, 0.18, 0.15, 0.12, 0.1, 0.05)
 def quantized(model: Model, brightness: float) -> FixedModel:
     """The DPU's graph, calibrated on 100 pictures that were darkened to this share of their brightness."""
     pixels = [(each * brightness).astype(np.uint8) for each in Pixels(coco_calibration(100), model.spec)]
-    return quantize_fixed(for_kv260(model), pixels, DPU_LIMITS, threads=1).fixed
+    return quantize_fixed(for_kv260(model), pixels, DPU_LIMITS, threads=1).product.fixed
 
 
 def detect(fixed: FixedModel, dataset: Dataset) -> Detections:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from demo.mish import Mish
-from edgekiln.darknet.cfg import Section, parse_cfg
+from edgekiln.sources.darknet.cfg import Section, parse_cfg
 
 ACTIVATIONS = {"leaky": nn.LeakyReLU(0.1), "mish": Mish(), "swish": nn.SiLU(), "linear": nn.Identity()}
 INFERENCE_KEYS = {"classes", "num", "nms_kind", "beta_nms"}

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from demo.loss import head_loss
 from demo.network import Network
+from edgekiln.datasets.shapes import TRAINING_SEED, draw_scene
 from edgekiln.errors import KilnError
-from edgekiln.evaluate.shapes import TRAINING_SEED, draw_scene
 
 SCENES = 6000
 BATCH = 16

@@ -1,90 +1,85 @@
 # Takes a model. Makes the ONNX or TensorFlow file that ships.
 
+from edgekiln.devices.onnx.plan import ExportOnnx, QuantizeOnnx
+from edgekiln.devices.tensorflow.plan import ExportTensorflow
+from edgekiln.devices.unity.plan import ExportUnity
+
 
 rule quantize_onnx:
     """Fits INT8 weights and scales, as Q/DQ."""
     input:
-        plan.inputs("quantize_onnx"),
+        plan.inputs(QuantizeOnnx),
     output:
-        record=".edgekiln/quantize_onnx/{job}/step.json",
-        model=".edgekiln/quantize_onnx/{job}/model.onnx",
-        export=".edgekiln/quantize_onnx/{job}/export.json",
+        **plan.outputs(QuantizeOnnx),
     log:
-        ".edgekiln/logs/quantize_onnx/{job}.log",
+        plan.log(QuantizeOnnx),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(QuantizeOnnx)
     threads: 8
     resources:
         mem_mb=plan.memory(2000, 8),
         runtime=120,
     params:
-        job=plan.job("quantize_onnx"),
+        job=plan.job(QuantizeOnnx),
     shell:
-        plan.command("quantize_onnx")
+        plan.command(QuantizeOnnx)
 
 
 rule export_onnx:
     """Writes ONNX for onnxruntime or TensorRT."""
     input:
-        plan.inputs("export_onnx"),
+        plan.inputs(ExportOnnx),
     output:
-        record=".edgekiln/export_onnx/{job}/step.json",
-        model=".edgekiln/export_onnx/{job}/model.onnx",
-        export=".edgekiln/export_onnx/{job}/export.json",
+        **plan.outputs(ExportOnnx),
     log:
-        ".edgekiln/logs/export_onnx/{job}.log",
+        plan.log(ExportOnnx),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(ExportOnnx)
     threads: 1
     resources:
         mem_mb=plan.memory(1000, 6),
         runtime=10,
     params:
-        job=plan.job("export_onnx"),
+        job=plan.job(ExportOnnx),
     shell:
-        plan.command("export_onnx")
+        plan.command(ExportOnnx)
 
 
 rule export_unity:
     """Writes ONNX in one of Unity's dialects."""
     input:
-        plan.inputs("export_unity"),
+        plan.inputs(ExportUnity),
     output:
-        record=".edgekiln/export_unity/{job}/step.json",
-        model=".edgekiln/export_unity/{job}/model.onnx",
-        export=".edgekiln/export_unity/{job}/export.json",
+        **plan.outputs(ExportUnity),
     log:
-        ".edgekiln/logs/export_unity/{job}.log",
+        plan.log(ExportUnity),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(ExportUnity)
     threads: 1
     resources:
         mem_mb=plan.memory(1000, 6),
         runtime=10,
     params:
-        job=plan.job("export_unity"),
+        job=plan.job(ExportUnity),
     shell:
-        plan.command("export_unity")
+        plan.command(ExportUnity)
 
 
 rule export_tensorflow:
     """Writes a Keras file and a frozen graph."""
     input:
-        plan.inputs("export_tensorflow"),
+        plan.inputs(ExportTensorflow),
     output:
-        record=".edgekiln/export_tensorflow/{job}/step.json",
-        graph=".edgekiln/export_tensorflow/{job}/model.pb",
-        keras=".edgekiln/export_tensorflow/{job}/model.h5",
-        export=".edgekiln/export_tensorflow/{job}/export.json",
+        **plan.outputs(ExportTensorflow),
     log:
-        ".edgekiln/logs/export_tensorflow/{job}.log",
+        plan.log(ExportTensorflow),
     conda:
-        "../envs/tensorflow.yaml"
+        plan.environment(ExportTensorflow)
     threads: 1
     resources:
         mem_mb=plan.memory(1500, 6),
         runtime=15,
     params:
-        job=plan.job("export_tensorflow"),
+        job=plan.job(ExportTensorflow),
     shell:
-        plan.command("export_tensorflow")
+        plan.command(ExportTensorflow)

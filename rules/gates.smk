@@ -1,108 +1,105 @@
 # Takes the file that ships, and the model it came from. Makes the verdict on it, and the report.
 
+from edgekiln.records.steps import CheckFile, DetectFloat, DetectShipped, JudgeGates, WriteReport
+
 
 rule check_file:
     """Checks that the file computes the model and keeps the device's limits."""
     input:
-        plan.inputs("check_file"),
+        plan.inputs(CheckFile),
     output:
-        record=".edgekiln/check_file/{job}/step.json",
-        checks=".edgekiln/check_file/{job}/checks.json",
-        picture=".edgekiln/check_file/{job}/picture.png",
+        **plan.outputs(CheckFile),
     log:
-        ".edgekiln/logs/check_file/{job}.log",
+        plan.log(CheckFile),
     conda:
-        plan.environment("check_file")
+        plan.environment(CheckFile)
     threads: 1
     resources:
         mem_mb=plan.memory(1500, 5),
         runtime=10,
     params:
-        job=plan.job("check_file"),
+        job=plan.job(CheckFile),
     shell:
-        plan.command("check_file")
+        plan.command(CheckFile)
 
 
 rule detect_float:
     """Runs the original model on the gate's pictures."""
     input:
-        plan.inputs("detect_float"),
+        plan.inputs(DetectFloat),
     output:
-        record=".edgekiln/detect_float/{job}/step.json",
-        detections=".edgekiln/detect_float/{job}/detections.json",
+        **plan.outputs(DetectFloat),
     log:
-        ".edgekiln/logs/detect_float/{job}.log",
+        plan.log(DetectFloat),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(DetectFloat)
     threads: 8
     resources:
         mem_mb=plan.memory(1500, 5),
         runtime=60,
     params:
-        job=plan.job("detect_float"),
+        job=plan.job(DetectFloat),
     shell:
-        plan.command("detect_float")
+        plan.command(DetectFloat)
 
 
 rule detect_shipped:
     """Runs the file that ships on the same pictures."""
     input:
-        plan.inputs("detect_shipped"),
+        plan.inputs(DetectShipped),
     output:
-        record=".edgekiln/detect_shipped/{job}/step.json",
-        detections=".edgekiln/detect_shipped/{job}/detections.json",
+        **plan.outputs(DetectShipped),
     log:
-        ".edgekiln/logs/detect_shipped/{job}.log",
+        plan.log(DetectShipped),
     conda:
-        plan.environment("detect_shipped")
+        plan.environment(DetectShipped)
     threads: 8
     resources:
         mem_mb=plan.memory(1500, 6),
         runtime=60,
     params:
-        job=plan.job("detect_shipped"),
+        job=plan.job(DetectShipped),
     shell:
-        plan.command("detect_shipped")
+        plan.command(DetectShipped)
 
 
 rule judge_gates:
     """Scores both, and gives the verdict."""
     input:
-        plan.inputs("judge_gates"),
+        plan.inputs(JudgeGates),
     output:
-        record=".edgekiln/judge_gates/{job}/step.json",
-        verdict=".edgekiln/judge_gates/{job}/verdict.json",
+        **plan.outputs(JudgeGates),
     log:
-        ".edgekiln/logs/judge_gates/{job}.log",
+        plan.log(JudgeGates),
     localrule: True
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(JudgeGates)
     threads: 1
     resources:
         mem_mb=plan.memory(1000, 2),
         runtime=10,
     params:
-        job=plan.job("judge_gates"),
+        job=plan.job(JudgeGates),
     shell:
-        plan.command("judge_gates")
+        plan.command(JudgeGates)
 
 
 rule write_report:
     """Writes the page for whoever decides to ship."""
     input:
-        plan.inputs("write_report"),
+        plan.inputs(WriteReport),
     output:
-        report="artifacts/{job}/report.html",
+        **plan.outputs(WriteReport),
     log:
-        ".edgekiln/logs/write_report/{job}.log",
+        plan.log(WriteReport),
     localrule: True
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(WriteReport)
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
     params:
-        job=plan.job("write_report"),
+        job=plan.job(WriteReport),
     shell:
-        plan.command("write_report")
+        plan.command(WriteReport)

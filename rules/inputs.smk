@@ -1,86 +1,85 @@
 # Takes the sources that config.yaml names. Makes models as typed graphs, and chosen sets of pictures.
 
+from edgekiln.records.steps import FetchSource, GeneratePictures, SelectPictures
+from edgekiln.sources.darknet.plan import ReadDarknet
+
 
 rule fetch_source:
     """Downloads a file, or takes it from an archive, and checks it."""
     input:
-        plan.inputs("fetch_source"),
+        plan.inputs(FetchSource),
     output:
-        record=".edgekiln/fetch_source/{job}/step.json",
-        file=".edgekiln/fetch_source/{job}/file",
+        **plan.outputs(FetchSource),
     log:
-        ".edgekiln/logs/fetch_source/{job}.log",
+        plan.log(FetchSource),
     localrule: True
     conda:
-        "../envs/base.yaml"
+        plan.environment(FetchSource)
     threads: 1
     resources:
         mem_mb=500,
         runtime=120,
     params:
-        job=plan.job("fetch_source"),
+        job=plan.job(FetchSource),
     shell:
-        plan.command("fetch_source")
+        plan.command(FetchSource)
 
 
 rule read_darknet:
     """Reads a cfg and its weights."""
     input:
-        plan.inputs("read_darknet"),
+        plan.inputs(ReadDarknet),
     output:
-        record=".edgekiln/read_darknet/{job}/step.json",
-        model=".edgekiln/read_darknet/{job}/model.npz",
+        **plan.outputs(ReadDarknet),
     log:
-        ".edgekiln/logs/read_darknet/{job}.log",
+        plan.log(ReadDarknet),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(ReadDarknet)
     threads: 1
     resources:
         mem_mb=plan.memory(1000, 2),
         runtime=5,
     params:
-        job=plan.job("read_darknet"),
+        job=plan.job(ReadDarknet),
     shell:
-        plan.command("read_darknet")
+        plan.command(ReadDarknet)
 
 
 rule generate_pictures:
     """Draws labelled pictures of shapes."""
     input:
-        plan.inputs("generate_pictures"),
+        plan.inputs(GeneratePictures),
     output:
-        record=".edgekiln/generate_pictures/{job}/step.json",
-        pictures=".edgekiln/generate_pictures/{job}/pictures.zip",
+        **plan.outputs(GeneratePictures),
     log:
-        ".edgekiln/logs/generate_pictures/{job}.log",
+        plan.log(GeneratePictures),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(GeneratePictures)
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
     params:
-        job=plan.job("generate_pictures"),
+        job=plan.job(GeneratePictures),
     shell:
-        plan.command("generate_pictures")
+        plan.command(GeneratePictures)
 
 
 rule select_pictures:
     """Gathers the pictures for a calibration or a gate."""
     input:
-        plan.inputs("select_pictures"),
+        plan.inputs(SelectPictures),
     output:
-        record=".edgekiln/select_pictures/{job}/step.json",
-        pictures=".edgekiln/select_pictures/{job}/pictures.zip",
+        **plan.outputs(SelectPictures),
     log:
-        ".edgekiln/logs/select_pictures/{job}.log",
+        plan.log(SelectPictures),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(SelectPictures)
     threads: 1
     resources:
         mem_mb=2000,
         runtime=15,
     params:
-        job=plan.job("select_pictures"),
+        job=plan.job(SelectPictures),
     shell:
-        plan.command("select_pictures")
+        plan.command(SelectPictures)

@@ -1,129 +1,131 @@
 # Takes a file that passed its gates. Makes the kit, the bundle and their archives.
 
+from edgekiln.records.steps import AssembleBundle, AssembleKit, CompileKit, DrawDetections, PackBundle, PackKit
+
 
 rule assemble_kit:
     """Puts together all that the vendor's compiler needs."""
     input:
-        plan.inputs("assemble_kit"),
+        plan.inputs(AssembleKit),
     output:
-        manifest="artifacts/{job}/kit/manifest.json",
+        **plan.outputs(AssembleKit),
     log:
-        ".edgekiln/logs/assemble_kit/{job}.log",
+        plan.log(AssembleKit),
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(AssembleKit)
     threads: 1
     resources:
         mem_mb=plan.memory(1000, 6),
         runtime=10,
     params:
-        job=plan.job("assemble_kit"),
+        job=plan.job(AssembleKit),
     shell:
-        plan.command("assemble_kit")
+        plan.command(AssembleKit)
 
 
 rule assemble_bundle:
     """Puts together the bundle of a device that needs no compiler."""
     input:
-        plan.inputs("assemble_bundle"),
+        plan.inputs(AssembleBundle),
     output:
-        manifest="artifacts/{job}/bundle/manifest.json",
+        **plan.outputs(AssembleBundle),
     log:
-        ".edgekiln/logs/assemble_bundle/{job}.log",
+        plan.log(AssembleBundle),
     wildcard_constraints:
         job=plan.targets(compiled=False),
     conda:
-        plan.environment("assemble_bundle")
+        plan.environment(AssembleBundle)
     threads: 1
     resources:
         mem_mb=plan.memory(1500, 6),
         runtime=10,
     params:
-        job=plan.job("assemble_bundle"),
+        job=plan.job(AssembleBundle),
     shell:
-        plan.command("assemble_bundle")
+        plan.command(AssembleBundle)
 
 
 rule compile_kit:
     """Runs the kit's script through a toolchain."""
     input:
-        plan.inputs("compile_kit"),
+        plan.inputs(CompileKit),
     output:
-        manifest="artifacts/{job}/bundle/manifest.json",
+        **plan.outputs(CompileKit),
     log:
-        ".edgekiln/logs/compile_kit/{job}.log",
+        plan.log(CompileKit),
     wildcard_constraints:
         job=plan.targets(compiled=True),
     conda:
-        plan.environment("compile_kit")
+        plan.environment(CompileKit)
     threads: 1
     resources:
         mem_mb=8000,
         runtime=150,
         gpu=plan.gpus,
     params:
-        job=plan.job("compile_kit"),
+        job=plan.job(CompileKit),
     shell:
-        plan.command("compile_kit")
+        plan.command(CompileKit)
 
 
 rule pack_kit:
     """Archives a kit."""
     input:
-        plan.inputs("pack_kit"),
+        plan.inputs(PackKit),
     output:
-        archive="artifacts/{job}/{job}_kit.tar.gz",
+        **plan.outputs(PackKit),
     log:
-        ".edgekiln/logs/pack_kit/{job}.log",
+        plan.log(PackKit),
     localrule: True
     conda:
-        "../envs/base.yaml"
+        plan.environment(PackKit)
     threads: 1
     resources:
         mem_mb=500,
         runtime=10,
     params:
-        job=plan.job("pack_kit"),
+        job=plan.job(PackKit),
     shell:
-        plan.command("pack_kit")
+        plan.command(PackKit)
 
 
 rule pack_bundle:
     """Archives a bundle."""
     input:
-        plan.inputs("pack_bundle"),
+        plan.inputs(PackBundle),
     output:
-        archive="artifacts/{job}/{job}.tar.gz",
+        **plan.outputs(PackBundle),
     log:
-        ".edgekiln/logs/pack_bundle/{job}.log",
+        plan.log(PackBundle),
     localrule: True
     conda:
-        "../envs/base.yaml"
+        plan.environment(PackBundle)
     threads: 1
     resources:
         mem_mb=500,
         runtime=10,
     params:
-        job=plan.job("pack_bundle"),
+        job=plan.job(PackBundle),
     shell:
-        plan.command("pack_bundle")
+        plan.command(PackBundle)
 
 
 rule draw_detections:
     """Draws what the demo's ONNX bundle finds."""
     input:
-        plan.inputs("draw_detections"),
+        plan.inputs(DrawDetections),
     output:
-        picture="artifacts/{job}/detections.jpg",
+        **plan.outputs(DrawDetections),
     log:
-        ".edgekiln/logs/draw_detections/{job}.log",
+        plan.log(DrawDetections),
     localrule: True
     conda:
-        "../envs/onnx.yaml"
+        plan.environment(DrawDetections)
     threads: 1
     resources:
         mem_mb=500,
         runtime=5,
     params:
-        job=plan.job("draw_detections"),
+        job=plan.job(DrawDetections),
     shell:
-        plan.command("draw_detections")
+        plan.command(DrawDetections)

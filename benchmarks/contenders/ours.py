@@ -18,12 +18,11 @@ from edgekiln.formats.onnx.qdq import to_qdq
 from edgekiln.model.files import load_model
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import Model
-from edgekiln.quantize.fixed import quantize_fixed
-from edgekiln.quantize.replace import Substitute, replace_and_quantize, replaceable
-from edgekiln.quantize.scaled import quantize_scaled
-from edgekiln.quantize.tuning.tune import Tuning, affordable_pictures
+from edgekiln.quantize.distillation.distill import plan_tuning
+from edgekiln.quantize.pipeline import quantize_fixed, quantize_scaled
+from edgekiln.records.export import Substitute
 from edgekiln.runtime.arrays import Array, Network
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
 
 
 class _Saved(Sequence[Array]):
@@ -39,12 +38,6 @@ class _Saved(Sequence[Array]):
 
 def for_kv260(model: Model, substitute: Substitute = "hard_swish") -> Model:
     return prepare(model, Dpu.from_fingerprint(stock_fingerprint("kv260")), replace_mish=substitute)[0]
-
-
-def default_tuning(model: Model, original: Model) -> Tuning | None:
-    """What `tuning: auto` gives."""
-    pictures = affordable_pictures(model)
-    return Tuning(original, pictures, asked=False) if pictures else None
 
 
 def read_back(path: Path, spec: Spec) -> FixedModel:
@@ -63,15 +56,13 @@ def simulated(path: Path, spec: Spec) -> tuple[Network, Spec]:
 def main(number_format: str, output: str) -> None:
     model, pixels = load_model(Path("model.npz")), _Saved(Path("pixels"))
     if number_format == "qdq":
-        Path(output).write_bytes(to_qdq(quantize_scaled(model, pixels, threads=1).scaled).SerializeToString())
+        Path(output).write_bytes(to_qdq(quantize_scaled(model, pixels, threads=1).product).SerializeToString())
         return
     prepared = for_kv260(model)
-    tuning, model = default_tuning(prepared, model), prepared
-    if replaceable(model):
-        result = replace_and_quantize(model, pixels, DPU_LIMITS, threads=1, tuning=tuning)[1]
-    else:
-        result = quantize_fixed(model, pixels, DPU_LIMITS, threads=1)
-    write_fixed(result.fixed, Path(output))
+    result = quantize_fixed(
+        prepared, pixels, DPU_LIMITS, "hard_swish", threads=1, tuning=plan_tuning(prepared, model, None)
+    )
+    write_fixed(result.product.fixed, Path(output))
 
 
 if __name__ == "__main__":

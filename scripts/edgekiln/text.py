@@ -1,41 +1,53 @@
 """Reading text files as editors on any system save them."""
 
-import codecs
+import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from edgekiln.errors import KilnError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Control characters, those that reverse the text around them, and the surrogates of an undecodable file name.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def decode_text(data: bytes, name: str, *, strict: bool = True) -> str:
-    """Decode UTF-8, or UTF-16 with its mark, and end every line with a line feed.
+    """Decode UTF-8, UTF-16 or UTF-32, and end every line with a line feed.
 
     Other encodings cannot be told apart, so they are refused. Pass `strict=False` where letters outside ASCII can
     only be in comments.
     """
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data:
-        raise KilnError(f"{name} holds zero bytes, so it is binary, or UTF-16 with no mark. Give a UTF-8 text file.")
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, "replace")
+    if "\0" in text:
+        raise KilnError(f"{name} holds NUL bytes, so it is binary. Give a UTF-8 text file.")
     try:
-        text = data.decode(encoding, "strict" if strict else "replace")
+        data.decode(encoding, "strict" if strict else "ignore")
     except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise KilnError(
-            f"{name}, line {line}: the byte 0x{error.object[error.start]:02x} is not UTF-8. Save the file as UTF-8."
-        ) from None
+        line, expected = error.object[: error.start].count(b"\n") + 1, encoding.upper().removesuffix("-SIG")
+        place = f"{name}, line {line}: the byte 0x{error.object[error.start]:02x}"
+        raise KilnError(f"{place} is not {expected}. Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def printable(name: str) -> str:
-    """A file's name that can go in a UTF-8 file. A byte of another encoding is written as in a URL."""
-    return re.sub("[\udc80-\udcff]", lambda found: f"%{ord(found[0]) & 0xFF:02X}", name)
+def portable_name(name: str) -> str:
+    """Return a file's name in a form that a UTF-8 file can hold. A byte of another encoding is written as in a URL."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey or a page would hide."""
+
+    def spell_out(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return f"\\x{code & 0xFF:02x}" if 0xDC80 <= code <= 0xDCFF or code < 0x100 else f"\\u{code:04x}"
+
+    return _UNPRINTABLE.sub(spell_out, text)
+
+
+def shortened(items: Sequence[str], most: int = 8) -> str:
+    """Join the first few items, and count the rest."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
 
 
 def read_text(path: Path, *, name: str | None = None, max_bytes: int, strict: bool = True) -> str:

@@ -6,8 +6,8 @@ import difflib
 import pytest
 import yaml
 
-from edgekiln.cli.config_file import add_entries
 from edgekiln.errors import KilnError
+from edgekiln.project.config_file import add_entries
 
 NEW = {
     "models": {"new": {"cfg": "a: #b é.cfg", "weights": "null", "size": [32, 64]}},

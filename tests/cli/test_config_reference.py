@@ -25,7 +25,7 @@ def test_the_schema_is_a_valid_one():
     VALIDATOR.check_schema(json_schema())
 
 
-@pytest.mark.parametrize("file", ["config.yaml", "demo/config.yaml", "scripts/edgekiln/cli/templates/config.yaml"])
+@pytest.mark.parametrize("file", ["config.yaml", "demo/config.yaml", "scripts/edgekiln/project/templates/config.yaml"])
 def test_our_own_configs_fit(file):
     assert mistakes((ROOT / file).read_text()) == []
 

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from edgekiln.cli.main import main
-from edgekiln.evaluate.shapes import write_scenes
+from edgekiln.datasets.shapes import write_scenes
 from tests.support.http_server import serving
 from tests.support.needs import ROOT
 from tests.support.projects import Run

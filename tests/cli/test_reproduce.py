@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from edgekiln.cli.manifests import load_manifest
-from edgekiln.cli.reproduction.stages import compare_compiled
-from edgekiln.runtime.manifest import STATEMENT
+from edgekiln.bundles.manifests import load_manifest
+from edgekiln.bundles.reproduction.stages import compare_compiled
+from edgekiln.runtime.bundle.manifest import STATEMENT
 from tests.support import vitis
 from tests.support.command import edgekiln, reseal, step
 from tests.support.projects import BIN, int8, shapes_project

@@ -5,16 +5,17 @@ import zipfile
 
 import pytest
 
-from edgekiln.cli.reproduction import origin
-from edgekiln.cli.reproduction.finder import Finder
-from edgekiln.cli.reproduction.pictures import gather_dataset
-from edgekiln.cli.reproduction.stages import compare_compiled, compare_kits, compare_steps
+from edgekiln.bundles.reproduction import origin
+from edgekiln.bundles.reproduction.finder import Finder
+from edgekiln.bundles.reproduction.pictures import gather_dataset
+from edgekiln.bundles.reproduction.stages import compare_compiled, compare_kits, compare_steps
+from edgekiln.datasets.shapes import write_scenes
 from edgekiln.errors import KilnError
-from edgekiln.evaluate.shapes import write_scenes
-from edgekiln.runtime.manifest import read_manifest
-from edgekiln.steps.runner import Step
+from edgekiln.records.steps import SelectPictures
+from edgekiln.runtime.bundle.checksums import file_digest
+from edgekiln.runtime.bundle.manifest import read_manifest
+from edgekiln.steps.common.runner import Step
 from edgekiln.steps.select_pictures import select_pictures
-from edgekiln.store.digest import sha256_file
 from tests.support import http_server, needs
 from tests.support.command import ONNX_BUNDLE, unpack
 
@@ -58,12 +59,15 @@ def test_pictures_and_labels_come_out_of_their_archive(tmp_path):
     write_scenes(tmp_path / "scenes", 3, seed=1)
     archive = tmp_path / "given/renamed.zip"
     shutil.make_archive(archive.with_suffix(""), "zip", tmp_path, "scenes")
-    step = Step(tmp_path, tmp_path, local={"shown": {"images": "", "labels": ""}})
-    select_pictures(step, archive, "evaluation", 2, skip=1, labels=archive)
+    step = Step(tmp_path, tmp_path)
+    shown = {"images": "", "labels": ""}
+    select_pictures(
+        step, SelectPictures(images=archive, use="evaluation", count=2, skip=1, labels=archive, shown=shown)
+    )
     record = {
         "settings": {"use": "evaluation"},
-        "inputs": dict.fromkeys(("images", "labels"), sha256_file(archive)),
-        "outputs": {"pictures.zip": sha256_file(tmp_path / "pictures.zip")},
+        "inputs": dict.fromkeys(("images", "labels"), file_digest(archive)),
+        "outputs": {"pictures.zip": file_digest(tmp_path / "pictures.zip")},
         "facts": step.facts,
     }
     recorded = {key: {"path": "set.zip"} for key in ("images", "labels")}

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from edgekiln.evaluate.shapes import write_scenes
+from edgekiln.datasets.shapes import write_scenes
 from tests.support import docs
 from tests.support.needs import ROOT
 from tests.support.projects import Project

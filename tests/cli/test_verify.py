@@ -8,8 +8,8 @@ import tempfile
 import pytest
 
 from edgekiln import __version__
-from edgekiln.runtime.checksums import file_digest, read_checksums, write_checksums
-from edgekiln.runtime.manifest import STATEMENT, read_manifest, seal
+from edgekiln.runtime.bundle.checksums import file_digest, read_checksums, write_checksums
+from edgekiln.runtime.bundle.manifest import STATEMENT, read_manifest, seal
 from tests.support.command import ONNX_BUNDLE, edgekiln, reseal, step, unpack
 
 
@@ -91,7 +91,7 @@ def test_a_manifest_of_another_shape_is_a_message(bundle, edit):
 
 
 def test_runs_none_of_the_bundles_code(bundle, tmp_path):
-    for module in bundle.glob("runtime/*.py"):
+    for module in bundle.glob("runtime/**/*.py"):
         module.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     assert faults(reseal(bundle)) == set() and not (tmp_path / "ran").exists()
 

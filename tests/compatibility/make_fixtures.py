@@ -4,8 +4,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from edgekiln.runtime.manifest import FORMAT
-from edgekiln.store.digest import sha256_file
+from edgekiln.runtime.bundle.checksums import file_digest
+from edgekiln.runtime.bundle.manifest import FORMAT
 from edgekiln.store.pins import pin
 from tests.support.networks import write_seeded_weights
 from tests.support.projects import Project
@@ -36,7 +36,7 @@ def make_fixtures(destination, scratch):
     # The pointer and its summary. The archive that they name is the one above.
     others = shutil.ignore_patterns("*.tar.gz", "*.html")
     shutil.copytree(project.folder / "published", destination / "published", ignore=others)
-    pin(project.folder / "edgekiln.lock", ["https://example.org/tiny.weights"], sha256_file(weights))
+    pin(project.folder / "edgekiln.lock", ["https://example.org/tiny.weights"], file_digest(weights))
     shutil.copy(project.folder / "edgekiln.lock", destination)
 
 

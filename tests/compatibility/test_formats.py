@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgekiln.runtime.known import read_answer
-from edgekiln.runtime.manifest import FORMAT
-from edgekiln.runtime.spec import Spec
-from edgekiln.store.digest import sha256_file
+from edgekiln.runtime.bundle.checksums import file_digest
+from edgekiln.runtime.bundle.known import read_answer
+from edgekiln.runtime.bundle.manifest import FORMAT
+from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.store.pins import pinned
 from edgekiln.store.publish import read_latest
 from tests.support.command import edgekiln, unpack
@@ -62,7 +62,7 @@ def test_the_lock_file_and_the_published_pointer_are_read(folder):
     weights = manifest["provenance"]["steps"][0]["inputs"]["weights"]
     assert pinned(folder / "edgekiln.lock", ["https://example.org/tiny.weights"]) == weights
     latest = read_latest(str(folder / "published"), "tiny_onnx")
-    assert (latest.sha256, latest.summary["device"]) == (sha256_file(folder / "tiny_onnx.tar.gz"), "onnx")
+    assert (latest.sha256, latest.summary["device"]) == (file_digest(folder / "tiny_onnx.tar.gz"), "onnx")
 
 
 @every_archive

@@ -8,14 +8,13 @@ import onnx
 import pytest
 from scipy.ndimage import zoom
 
-from edgekiln.darknet.read import read_model
-from edgekiln.formats.onnx.save import save_onnx
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import load_model, save_model
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.pictures import read_picture, to_float
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.pictures import read_picture, to_float
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs
 from tests.support.networks import LAYER_CASES, TRAINED, assert_heads_close, reference_case
 
@@ -26,8 +25,6 @@ def test_heads_match_darknet(case, tmp_path):
     save_model(model, tmp_path / "model.npz")
     model = load_model(tmp_path / "model.npz")
     proto = to_onnx(model)
-    save_onnx(proto, tmp_path / "model.onnx")
-    assert (tmp_path / "model.onnx").read_bytes() == proto.SerializeToString()
     onnx.checker.check_model(proto, full_check=True)
     assert (proto.ir_version, proto.opset_import[0].version) == (7, 13)
     assert_heads_close(onnx_network(proto)(pixels), expected)

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edgekiln.darknet.read import read_model
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import save_model
-from edgekiln.runtime.decode import decode
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.sources.darknet.read import read_model
 from tests.support.needs import ROOT
 from tests.support.networks import read_outline, write_seeded_weights
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from edgekiln.darknet.cfg import parse_cfg
-from edgekiln.darknet.network import build_model
 from edgekiln.model.reference import trace_model
+from edgekiln.sources.darknet.cfg import parse_cfg
+from edgekiln.sources.darknet.network import build_model
 from tests.support.networks import SeededWeights
 
 CONV = "[convolutional]\nfilters=4\nsize=3\npad=1\nactivation=leaky\n"

@@ -6,12 +6,12 @@ import numpy as np
 import onnx
 import pytest
 
-from edgekiln.darknet.read import read_model
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.pictures import to_float
+from edgekiln.runtime.tasks.pictures import to_float
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs
 from tests.support.networks import read_outline, write_seeded_weights
 

@@ -9,7 +9,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from edgekiln.evaluate.shapes import HEIGHT, LABELS, WIDTH, draw_scene
+from edgekiln.datasets.shapes import HEIGHT, LABELS, WIDTH, draw_scene
 
 ROOT = Path(__file__).parents[2]
 DEMO = ROOT / "demo/shapes.cfg"

@@ -1,6 +1,7 @@
 """The ONNX bundle as a device team gets it, and the configs for Triton and DeepStream."""
 
 import configparser
+import functools
 import json
 import subprocess
 import sys
@@ -14,36 +15,27 @@ import pytest
 from google.protobuf import descriptor_pb2, message_factory, text_format
 from uv import find_uv_bin
 
-from edgekiln.darknet.read import read_model
+from edgekiln.runtime.tasks.pictures import to_float
+from edgekiln.sources.darknet.read import read_model
 from tests.support import kits, needs
+from tests.support.pythons import python_with
 
-# The fields that we write, named as in Triton's model_config.proto.
-TRITON = """
-name: "triton.proto"
-enum_type { name: "DataType" value { name: "TYPE_INVALID" number: 0 } value { name: "TYPE_FP32" number: 11 } }
-message_type { name: "Batching" }
-message_type {
-  name: "Tensor"
-  field { name: "name" number: 1 type: TYPE_STRING }
-  field { name: "data_type" number: 2 type_name: "DataType" }
-  field { name: "dims" number: 4 type: TYPE_INT64 label: LABEL_REPEATED }
-}
-message_type {
-  name: "ModelConfig"
-  field { name: "name" number: 1 type: TYPE_STRING }
-  field { name: "platform" number: 2 type: TYPE_STRING }
-  field { name: "max_batch_size" number: 4 type: TYPE_INT32 }
-  field { name: "input" number: 5 type_name: "Tensor" label: LABEL_REPEATED }
-  field { name: "output" number: 6 type_name: "Tensor" label: LABEL_REPEATED }
-  field { name: "default_model_filename" number: 8 type: TYPE_STRING }
-  field { name: "dynamic_batching" number: 11 type_name: "Batching" }
-}
+# Triton's own schema, from its client package. That needs another protobuf, so it runs in an environment of its own.
+READ_AS_TRITON = """
+import sys
+from tritonclient.grpc import model_config_pb2
+sys.stdout.buffer.write(model_config_pb2.DESCRIPTOR.serialized_pb)
 """
 
 
+@functools.cache
+def triton_schema():
+    described = subprocess.check_output([python_with("3.11", "tritonclient[grpc]==2.60.0"), "-c", READ_AS_TRITON])
+    return message_factory.GetMessages([descriptor_pb2.FileDescriptorProto.FromString(described)])
+
+
 def triton_config(kit):
-    schema = text_format.Parse(TRITON, descriptor_pb2.FileDescriptorProto())
-    return text_format.Parse((kit / "config.pbtxt").read_text(), message_factory.GetMessages([schema])["ModelConfig"]())
+    return text_format.Parse((kit / "config.pbtxt").read_text(), triton_schema()["inference.ModelConfig"]())
 
 
 def nvinfer_config(kit):
@@ -110,7 +102,7 @@ def test_an_engine_with_boxes_and_a_batch_range_gets_both_configs(tmp_path):
     assert (kit / nvinfer["onnx-file"]).is_file()
     assert len((kit / nvinfer["labelfile-path"]).read_text().splitlines()) == nvinfer.getint("num-detected-classes")
     assert [nvinfer[key] for key in ("network-mode", "batch-size", "maintain-aspect-ratio")] == ["2", "2", "0"]
-    assert nvinfer.getfloat("net-scale-factor") == 1 / 255
+    assert 200 * nvinfer.getfloat("net-scale-factor") == pytest.approx(to_float(np.full((1, 1, 1), 200)).item())
 
 
 def test_nvinfer_letterboxes_where_the_model_does(tmp_path):

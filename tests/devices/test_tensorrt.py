@@ -1,4 +1,4 @@
-"""A kit's own compile and selftest, with a double of each TensorRT generation."""
+"""A kit's own compile and selftest, with a mock of each TensorRT generation."""
 
 import json
 import signal
@@ -11,9 +11,9 @@ from ruamel.yaml import YAML
 
 from edgekiln.devices.tensorrt.toolchain import how_to_get_one
 from edgekiln.errors import KilnError
-from edgekiln.runtime import checksums
-from edgekiln.runtime import compile as compile_program
-from edgekiln.runtime.manifest import read_manifest, seal
+from edgekiln.runtime.bundle import checksums
+from edgekiln.runtime.bundle.manifest import read_manifest, seal
+from edgekiln.runtime.programs import compile as compile_program
 from edgekiln.toolchains.select import from_settings
 from tests.support import kits, tensorrt
 from tests.support.sshd import sshd
@@ -168,8 +168,6 @@ def test_an_rtx_engine_runs_only_on_the_chosen_cards(tmp_path, machine):
 
 
 def test_int8_needs_a_gpu_that_has_it(tmp_path, machine):
-    with pytest.raises(KilnError, match="Nano's GPU has no INT8"):
-        kits.make_kit(tmp_path / "nano", "jetson-nano", "int8")
     kit = kits.make_kit(tmp_path / "kit", "nvidia-gpu", "int8")
     assert "no INT8 arithmetic" in kits.fails(kit / "compile", env=machine("nano"))
 

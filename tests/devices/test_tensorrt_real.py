@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from edgekiln.runtime import checksums
-from edgekiln.runtime.manifest import read_manifest
+from edgekiln.runtime.bundle import checksums
+from edgekiln.runtime.bundle.manifest import read_manifest
 from edgekiln.toolchains.select import from_settings
 from tests.support import kits, needs, tensorrt
 from tests.support.networks import reference_case

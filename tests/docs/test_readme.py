@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from edgekiln.runtime.checksums import require_intact
+from edgekiln.runtime.bundle.checksums import require_intact
 from tests.support.docs import blocks
 from tests.support.needs import ROOT
 from tests.support.projects import SYSTEM_PATH, Project
@@ -17,9 +17,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.slow
-def test_the_two_commands_work_in_a_fresh_copy_with_python_alone(tmp_path):
+@pytest.mark.longest
+def test_the_two_commands_work_in_a_fresh_copy_with_python_alone(tmp_path, warm_cache):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "artifacts", "published")
-    project = Project(shutil.copytree(ROOT, tmp_path / "a checkout", ignore=ignored), conda=True)
+    project = Project(shutil.copytree(ROOT, tmp_path / "a checkout", ignore=ignored), conda=True, cache=warm_cache)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python3").symlink_to(Path(sys.executable).resolve())
     script = ["sh", "-euc", blocks("README.md", "sh")[0]]

@@ -7,29 +7,31 @@ import numpy as np
 import pytest
 
 from benchmarks.contenders.ours import for_kv260
-from edgekiln.darknet.read import read_model
+from edgekiln.datasets.dataset import Dataset, Pixels, Sample
+from edgekiln.datasets.labels import Truth
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.onnx.export import finish
 from edgekiln.devices.vitis.kit import read_network
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.evaluate.accuracy import compare
-from edgekiln.evaluate.datasets import Dataset, Pixels, Sample
-from edgekiln.evaluate.diagnosis import Circumstances
-from edgekiln.evaluate.gates import accuracy_gate, parity_gate
-from edgekiln.evaluate.labels import Truth
-from edgekiln.evaluate.parity import parity_error
-from edgekiln.evaluate.score import detect_all, score
-from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.formats.onnx.quick import float_network
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.activations import RELU
 from edgekiln.model.reference import run_model
-from edgekiln.quantize.fixed import quantize_fixed
-from edgekiln.runtime.decode import Detection
-from edgekiln.runtime.pictures import prepare, to_float
+from edgekiln.quantize.pipeline import quantize_fixed
+from edgekiln.runtime.tasks.detection.boxes import Detection
+from edgekiln.runtime.tasks.pictures import prepare, to_float
+from edgekiln.sources.darknet.read import read_model
+from edgekiln.tasks.detection.accuracy import compare
+from edgekiln.tasks.detection.gate import accuracy_gate
+from edgekiln.tasks.detection.parity import parity_error
+from edgekiln.tasks.detection.score import detect_all, score
+from edgekiln.tasks.gates import parity_gate
+from edgekiln.tasks.task import Circumstances
 from tests.support import needs
 from tests.support.coco import coco
+from tests.support.kits import demo_model, demo_qdq
 from tests.support.networks import reference_case
 
 LIMITS = {"max_loss": 2, "min_agreement": 80}
@@ -141,7 +143,9 @@ def test_the_steadier_measure_decides_only_when_the_interval_straddles_the_limit
 @pytest.mark.slow
 def test_a_good_file_passes_on_every_quarter_of_the_coco_pictures():
     model, dataset = reference_case("models/yolo-fastest-1.1")[0], coco()
-    fixed = quantize_fixed(for_kv260(model), Pixels(coco("train2017", 32), model.spec), DPU_LIMITS, threads=1).fixed
+    fixed = quantize_fixed(
+        for_kv260(model), Pixels(coco("train2017", 32), model.spec), DPU_LIMITS, threads=1
+    ).product.fixed
     found = {
         "float": detect_all(float_network(model), model.spec, dataset),
         "shipped": detect_all(fixed_network(fixed), fixed.model.spec, dataset),
@@ -162,15 +166,25 @@ def test_parity_passes_the_model_and_fails_another(precision, outputs):
     expected = run_model(model, to_float(pixels)[0])
     wrong = model.with_nodes(replace(node, activation=RELU) if node is model.nodes[1] else node for node in model.nodes)
     for exported, state in ((model, "passed"), (wrong, "failed")):
-        proto, spec = finish(
-            to_onnx(exported), model.spec, device="onnx", precision=precision, outputs=outputs, batch=None
-        )
+        proto, spec = finish(to_onnx(exported), model.spec, precision=precision, outputs=outputs, batch=None)
         error = parity_error(onnx_network(proto)(pixels), spec, expected, model.spec, precision)
         assert parity_gate(".onnx", error, precision).state == state
     for broken in ([each * np.nan for each in expected], [np.zeros_like(each) for each in expected], expected[::-1]):
         assert (
             parity_gate(".pb", parity_error(broken, model.spec, expected, model.spec, "int8"), "int8").state == "failed"
         )
+
+
+def test_int8_parity_passes_the_quantized_model_and_fails_that_of_another():
+    model, twin = (
+        demo_model(),
+        read_model(*(needs.ROOT / f"tests/models/shapes-mish.{end}" for end in ("cfg", "weights"))),
+    )
+    pixels = prepare(draw_scene(0)[0], model.spec)
+    outputs = onnx_network(demo_qdq())(pixels)
+    for original, state in ((model, "passed"), (twin, "failed")):
+        error = parity_error(outputs, model.spec, run_model(original, to_float(pixels)[0]), model.spec, "int8")
+        assert parity_gate(".onnx", error, "int8").state == state
 
 
 def test_a_model_with_less_to_lose_than_max_loss_does_not_pass_by_finding_nothing():

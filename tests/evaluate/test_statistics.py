@@ -5,11 +5,11 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from edgekiln.evaluate.bootstrap import class_mean, interval, pictures_to_settle, resample, resample_weights
-from edgekiln.evaluate.labels import Truth
-from edgekiln.evaluate.matching import match
-from edgekiln.evaluate.score_error import score_error
-from edgekiln.runtime.decode import Detection
+from edgekiln.datasets.labels import Truth
+from edgekiln.runtime.tasks.detection.boxes import Detection
+from edgekiln.tasks.detection.bootstrap import class_mean, interval, pictures_to_settle, resample, resample_weights
+from edgekiln.tasks.detection.matching import match
+from edgekiln.tasks.detection.score_error import score_error
 
 
 def scenes(seed, count, classes=4):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -9,11 +10,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from edgekiln.darknet.read import read_model
-from edgekiln.evaluate.shapes import HEIGHT, LABELS, WIDTH, write_scenes
-from edgekiln.model.files import save_model
-from edgekiln.plan.project import Project as Plan
+from edgekiln.datasets.shapes import HEIGHT, LABELS, WIDTH, write_scenes
 from edgekiln.records.verdict import gate_states
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs
 from tests.support.projects import Project, shapes_project
 from tests.support.steps import judged
@@ -169,7 +168,7 @@ def test_a_floor_fails_a_weak_model_that_loses_nothing(tmp_path):
 
 @pytest.mark.parametrize("device", ["onnx", "jetson-orin"])
 def test_an_activation_beyond_fp16_fails_on_every_device(tmp_path, device):
-    project = shapes_project(tmp_path, {"t": {"device": device, "precision": "fp16"}})
+    project = shapes_project(tmp_path, {"t": {"device": device, "precision": "fp16"}}, cache=tmp_path / "cache")
     model = read_model(tmp_path / "shapes.cfg", tmp_path / "shapes.weights")
     first, second = model.convs[:2]
     gain = np.float32(6e4 / max(np.abs(first.weight).max(), np.abs(first.bias).max()))
@@ -177,11 +176,9 @@ def test_an_activation_beyond_fp16_fails_on_every_device(tmp_path, device):
         first.name: replace(first, weight=first.weight * gain, bias=first.bias * gain),
         second.name: replace(second, weight=second.weight / gain),
     }
-    (tmp_path / "config.yaml").write_text(json.dumps(project.config))
-    read = tmp_path / Plan([tmp_path / "config.yaml"]).goals["t"].verdict.job.chain[0].folder
-    read.mkdir(parents=True)
-    save_model(model.with_nodes(scaled.get(node.name, node) for node in model.nodes), read / "model.npz")
-    verdict = judged(project, "t")
+    with mock.patch("edgekiln.steps.read_darknet.read_model") as read:
+        read.return_value = model.with_nodes(scaled.get(node.name, node) for node in model.nodes)
+        verdict = judged(project, "t")
     assert gate_states(verdict["gates"])["parity"] == "failed"
     assert "NaN, infinity" in verdict["gates"][0]["summary"] and "use fp32" in verdict["gates"][0]["summary"]
 

@@ -7,15 +7,15 @@ import onnx
 import pytest
 from onnx import TensorProto
 
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.onnx.export import finish
 from edgekiln.errors import KilnError
-from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.formats.onnx.boxes import add_boxes
 from edgekiln.formats.onnx.half import simulate_half, to_half
 from edgekiln.formats.onnx.session import onnx_network, open_session
 from edgekiln.formats.onnx.writer import to_onnx
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.pictures import prepare, to_float
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.pictures import prepare, to_float
 from tests.support import kits
 from tests.support.networks import LAYER_CASES, model_from_text, reference_case
 
@@ -124,7 +124,7 @@ def test_weights_beyond_fp16_are_refused(tmp_path):
 def test_a_batch_gives_each_picture_its_own_result(case, outputs):
     model, pixels, _ = reference_case(case)
     original = to_onnx(model)
-    proto, spec = finish(original, model.spec, device="onnx", precision="fp16", outputs=outputs, batch=[1, 2, 4])
+    proto, spec = finish(original, model.spec, precision="fp16", outputs=outputs, batch=[1, 2, 4])
     assert original == to_onnx(model)
     assert spec.outputs == outputs
     onnx.checker.check_model(proto, full_check=True)

@@ -5,13 +5,13 @@ import re
 import onnx
 import pytest
 
-from edgekiln.darknet.heads import KINDS as HEADS
-from edgekiln.darknet.network import LAYERS
 from edgekiln.devices.unity.export import to_unity_onnx
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.nodes import Window
+from edgekiln.sources.darknet.heads import KINDS as HEADS
+from edgekiln.sources.darknet.network import LAYERS
 from tests.support.networks import assert_heads_close
 from tests.support.random_cfgs import random_case, random_cfg
 

@@ -41,9 +41,8 @@ def install_with_uv(venv, *what):
     output_of(UV, "pip", "install", "--python", venv, "--constraint", ROOT / "requirements.txt", *what)
 
 
-def build_demo(venv, folder):
-    """The two projects share one step cache."""
-    project = Project(folder, conda=True)
+def build_demo(venv, folder, cache):
+    project = Project(folder, conda=True, cache=cache)
     for command in (["edgekiln", "init"], ["snakemake", "--cores", "4", "demo"]):
         run = project.run([venv / "bin" / command[0], *command[1:]], PATH=f"{venv}/bin{os.pathsep}{SYSTEM_PATH}")
         assert run.returncode == 0, run.output
@@ -52,7 +51,8 @@ def build_demo(venv, folder):
 
 
 @pytest.mark.slow
-def test_a_wheel_and_a_git_install_build_the_same_demo(tmp_path):
+@pytest.mark.longest
+def test_a_wheel_and_a_git_install_build_the_same_demo(tmp_path, warm_cache):
     source = tmp_path / "source"
     commit = commit_working_tree(source)
     output_of(UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", source)  # by way of the sdist
@@ -68,11 +68,10 @@ def test_a_wheel_and_a_git_install_build_the_same_demo(tmp_path):
     assert {name for name in workflow if name.startswith("scripts/")} == package
     assert not [name for name in workflow - package if name.endswith(".py")]
 
-    first, first_run = build_demo(tmp_path / "wheel-env", tmp_path / "first")
-    assert "quantize_dpu" in first_run.computed
+    first, _ = build_demo(tmp_path / "wheel-env", tmp_path / "first", warm_cache)
     assert first.manifest("demo_kv260")["provenance"]["edgekiln"]["commit"] == commit
 
-    second, second_run = build_demo(tmp_path / "git-env", tmp_path / "second")
+    second, second_run = build_demo(tmp_path / "git-env", tmp_path / "second", warm_cache)
     assert not {"quantize_dpu", "quantize_onnx", "compile_kit"} & second_run.computed
     for archive in ("demo_kv260/demo_kv260_kit.tar.gz", "demo_onnx/demo_onnx.tar.gz"):
         assert first.artifact(archive).read_bytes() == second.artifact(archive).read_bytes()

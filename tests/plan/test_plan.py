@@ -1,15 +1,13 @@
 """What the plan hands to Snakemake and to the manifest."""
 
 import json
-import os
-from types import SimpleNamespace
 
 import pytest
 
+from edgekiln.plan.description import _stamp, describe_job
 from edgekiln.plan.outcomes import read_outcome
 from edgekiln.plan.project import Project
 from edgekiln.plan.recipe import resolved_config
-from edgekiln.plan.wiring import Wiring, _stamp
 
 
 def config(**sources):
@@ -27,19 +25,14 @@ def test_a_file_address_reaches_the_manifest_as_a_name_alone():
 @pytest.fixture
 def parameters(monkeypatch):
     """Gives each job's parameter, for a project in this folder."""
-    monkeypatch.setattr(os, "environ", dict(os.environ))
 
     def parameters(folder, values):
         folder.mkdir()
         (folder / "config.yaml").write_text(json.dumps(values))
         monkeypatch.chdir(folder)
-        workflow = SimpleNamespace(
-            modifier=SimpleNamespace(is_main_snakefile=lambda: False),
-            deployment_settings=SimpleNamespace(deployment_method=[SimpleNamespace(name="CONDA")]),
-        )
-        wiring = Wiring(workflow, {})
-        jobs = wiring.project.goals["pc"].archive.job.chain
-        return {(job.step, job.name): wiring.job(job.step)(SimpleNamespace(job=job.name)) for job in jobs}
+        project = Project([folder / "config.yaml"])
+        jobs = project.goals["pc"].archive.job.chain
+        return {(job.step, job.name): describe_job(job, project.root, uses_conda=True) for job in jobs}
 
     return parameters
 
@@ -54,7 +47,6 @@ def test_a_password_is_on_no_command_line_and_a_new_address_is_a_new_job(tmp_pat
     found = parameters(tmp_path / "a", config(weights=url))
     assert "hunter" not in str(found)
     download = next(job for job in found if job[0] == "fetch_source")
-    assert json.loads(os.environ[json.loads(found[download])["local"]["urls_in"]]) == [url]
     assert download not in parameters(tmp_path / "b", config(weights=url.replace("org", "com")))
 
 

@@ -7,19 +7,24 @@ import sys
 
 INTERRUPTED = """
 import signal
-from edgekiln.steps.runner import run_step
+from edgekiln.steps.common.runner import run_step
 
-def work(step):
+from edgekiln.records.spec import StepSpec
+
+class Work(StepSpec):
+    rule = "work"
+
+def work(step, job):
     (step.out / "half").touch()
     signal.raise_signal(signal.SIGINT)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-run_step(work)
+run_step(Work, work)
 """
 
 
 def test_ctrl_c_leaves_no_traceback_and_no_output(tmp_path):
-    job = {"subject": "m", "inputs": [], "settings": {}, "local": {}, "code": "", "environment": {}}
+    job = {"subject": "m", "inputs": [], "values": {}, "code": "", "environment": {}}
     arguments = [json.dumps(job), "--threads", "1", "--log", "m.log", "--output", "work/m/step.json", "--input"]
     environment = os.environ | {"EDGEKILN_CACHE": str(tmp_path / "cache")}
     command = [sys.executable, "-c", INTERRUPTED, *arguments]

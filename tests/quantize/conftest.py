@@ -1,6 +1,6 @@
 import pytest
 
-from edgekiln.darknet.read import read_model
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs
 from tests.support.calibration import scenes
 

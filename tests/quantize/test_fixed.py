@@ -13,9 +13,9 @@ from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.model.activations import HARD_SWISH
 from edgekiln.model.nodes import Conv
-from edgekiln.quantize import survey
-from edgekiln.quantize.fixed import quantize_fixed
-from edgekiln.runtime.pictures import prepare, read_picture
+from edgekiln.quantize import statistics
+from edgekiln.quantize.pipeline import quantize_fixed
+from edgekiln.runtime.tasks.pictures import prepare, read_picture
 from tests.support import needs
 from tests.support.calibration import NARROW_FLOOR, head_snr
 from tests.support.networks import reference_case
@@ -29,11 +29,11 @@ def prepared(model):
 
 def written(result, folder):
     """The graph as a kit would hold it. It must keep the limits, and lose nothing on the way."""
-    write_fixed(result.fixed, folder / "model.pb")
-    fixed = read_fixed(folder / "model.pb", result.fixed.model.spec)
+    write_fixed(result.product.fixed, folder / "model.pb")
+    fixed = read_fixed(folder / "model.pb", result.product.fixed.model.spec)
     assert check_limits(fixed) == []
-    for conv in result.fixed.model.convs:
-        fix = result.fixed.fixes[conv.name]
+    for conv in result.product.fixed.model.convs:
+        fix = result.product.fixed.fixes[conv.name]
         for values, position in ((conv.weight, fix.weight), (conv.bias, fix.bias)):
             np.testing.assert_array_equal(values * 2.0**position, np.rint(values * 2.0**position).clip(-128, 127))
     assert np.isfinite([(each.snr_db, each.own_snr_db, each.share) for each in result.layer_errors]).all()
@@ -54,9 +54,9 @@ def test_the_written_graph_is_close_to_the_float_model(result, demo, unseen, tmp
 
 
 def test_threads_do_not_change_a_byte(result, demo, pixels, tmp_path):
-    write_fixed(result.fixed, tmp_path / "one.pb")
+    write_fixed(result.product.fixed, tmp_path / "one.pb")
     threaded = quantize_fixed(prepared(demo), pixels, DPU_LIMITS, threads=3)
-    write_fixed(threaded.fixed, tmp_path / "three.pb")
+    write_fixed(threaded.product.fixed, tmp_path / "three.pb")
     assert (tmp_path / "one.pb").read_bytes() == (tmp_path / "three.pb").read_bytes()
     assert threaded.layer_errors == result.layer_errors
 
@@ -83,7 +83,7 @@ def test_uneven_channels_are_equalised(demo, pixels, unseen):
         second: replace(second, weight=second.weight / gains[:, None, None]),
     }
     result = quantize_fixed(edit_convs(model, lambda conv: uneven.get(conv, conv)), pixels, DPU_LIMITS, threads=1)
-    assert head_snr(fixed_network(result.fixed), demo, unseen, NARROW_FLOOR) > 22
+    assert head_snr(fixed_network(result.product.fixed), demo, unseen, NARROW_FLOOR) > 22
 
 
 @pytest.mark.parametrize("level", [0, 255])
@@ -112,12 +112,12 @@ def test_no_pictures_are_refused(demo):
 
 
 def test_pictures_beyond_the_memory_budget_still_set_the_ranges(demo, pixels, monkeypatch):
-    monkeypatch.setattr(survey, "_TENSOR_BYTES", 1)
+    monkeypatch.setattr(statistics, "_TENSOR_BYTES", 1)
     black = np.zeros_like(pixels[0])
-    found = survey.survey(demo, [black, black, pixels[0]], 1)
+    found = statistics.collect_statistics(demo, [black, black, pixels[0]], 1)
     assert found.fitted_pictures(demo, 1) == [0]
     first = demo.convs[0].name
-    assert (found.channels[first].high >= survey.survey(demo, pixels[:1], 1).channels[first].high).all()
+    assert (found.channels[first].high >= statistics.collect_statistics(demo, pixels[:1], 1).channels[first].high).all()
 
 
 @pytest.mark.slow

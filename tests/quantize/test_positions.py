@@ -12,7 +12,8 @@ from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Concat, Conv, MaxPool
 from edgekiln.quantize.positions import ALIGNED, legal_fixes
 from edgekiln.quantize.ties import shared_grids
-from edgekiln.runtime.spec import Head, Spec
+from edgekiln.runtime.tasks.detection.anchor import AnchorHead
+from edgekiln.runtime.tasks.spec import Spec
 
 KERNEL = {"weight": np.ones((1, 1, 1, 1), np.float32), "bias": np.ones(1, np.float32)}
 MODEL = Model(
@@ -25,14 +26,14 @@ MODEL = Model(
         Add(name="f", inputs=("e", "d")),
         Concat(name="g", inputs=("f", "d")),
     ),
-    Spec(4, 4, 1, (), (Head("g", ()),)),
+    Spec(4, 4, 1, (), (AnchorHead("g", ()),)),
 )
 
 
 @settings(deadline=None, derandomize=True, database=None)
 @given(st.lists(st.integers(-20, 40), min_size=9, max_size=9))
 def test_any_wish_becomes_positions_that_the_checker_accepts(wishes):
-    grids = shared_grids(MODEL, ALIGNED)
+    grids = shared_grids(MODEL, *ALIGNED)
     wanted = dict(zip(grids, wishes, strict=False)) | {INPUT: 7}
     fixes = legal_fixes(MODEL, grids, wanted, {"a": wishes[-1]}, DPU_LIMITS)
     assert all(fixes[name].output <= max(wanted[grid], 0) for name, grid in grids.items())

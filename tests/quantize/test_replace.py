@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edgekiln.darknet.read import read_model
 from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
@@ -14,10 +13,12 @@ from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, RELU
 from edgekiln.model.nodes import Add
-from edgekiln.quantize.curves import fit_curve, histogram
-from edgekiln.quantize.replace import replace_activations, replace_and_quantize, replaceable
-from edgekiln.quantize.survey import Sample, survey
-from edgekiln.quantize.swap import swap
+from edgekiln.quantize.activations.curves import fit_curve, histogram
+from edgekiln.quantize.activations.replace import replaceable
+from edgekiln.quantize.activations.swap import swap_activations
+from edgekiln.quantize.pipeline import quantize_fixed, replace_activations
+from edgekiln.quantize.statistics import OutputSample, collect_statistics
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs
 from tests.support.calibration import NARROW_FLOOR, head_snr, scenes
 from tests.support.networks import reference_case
@@ -41,7 +42,7 @@ def plain_swap(model, new):
 def test_the_fitted_curve_is_as_close_as_the_known_best():
     # For N(0, 4), 0.683 hswish(1.40 x + 0.32) - 0.10 is 0.042 from Mish.
     values = np.random.default_rng(0).normal(0, 2, (1, 20_000))
-    shares = histogram([Sample(np.arange(20_000), np.ones(20_000), values, np.ones(1))])
+    shares = histogram([OutputSample(np.arange(20_000), np.ones(20_000), values, np.ones(1))])
     curve = fit_curve(MISH, HARD_SWISH, shares, 0.683, np.zeros(1))
     fitted = 0.683 * HARD_SWISH(curve.inner * values + curve.shift) + curve.offset
     assert np.sqrt(np.mean((fitted - MISH(values)) ** 2)) < 0.044
@@ -58,15 +59,16 @@ def test_the_fitted_curve_is_as_close_as_the_known_best():
 def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
     model = twin(name)
     unseen = scenes(model, 3, 10)
-    replacement, result = replace_and_quantize(model, scenes(model, 2, 24), DPU_LIMITS, substitute, threads=1)
+    result = quantize_fixed(model, scenes(model, 2, 24), DPU_LIMITS, substitute, threads=1)
+    replacement = result.replacement
     assert not replacement.rewrite.exact
     assert replacement.rewrite.nodes == tuple(conv.name for conv in replaceable(model))
     on_dpu = replace(new, slope=26 / 256) if new == LEAKY else new
     assert {replacement.model.by_name[node].activation for node in replacement.rewrite.nodes} == {on_dpu}
-    assert check_limits(result.fixed) == []
+    assert check_limits(result.product.fixed) == []
     plain = float_snr(plain_swap(model, new), model, unseen)
     assert float_snr(replacement.model, model, unseen) > plain + 5
-    networks = fixed_network(result.fixed), onnx_network(to_onnx(plain_swap(model, new)))
+    networks = fixed_network(result.product.fixed), onnx_network(to_onnx(plain_swap(model, new)))
     fixed, plain = (head_snr(network, model, unseen, NARROW_FLOOR) for network in networks)
     assert fixed > plain + 3
 
@@ -74,7 +76,9 @@ def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
 def test_gains_and_offsets_fold_through_adds_and_concats_before_any_refit():
     model = twin("shapes-csp")
     pictures = scenes(model, 2, 8)
-    swapped, _ = swap(model, survey(model, pictures, 1), {conv.name: HARD_SWISH for conv in replaceable(model)}, 1)
+    swapped, _ = swap_activations(
+        model, collect_statistics(model, pictures, 1), {conv.name: HARD_SWISH for conv in replaceable(model)}, 1
+    )
     assert float_snr(swapped, model, pictures) > float_snr(plain_swap(model, HARD_SWISH), model, pictures) + 8
 
 
@@ -83,7 +87,7 @@ def test_each_entry_gives_one_float_model_for_any_thread_count(pixels):
 
     def both(threads):
         alone = replace_activations(model, pixels[:6], threads=threads)
-        together, _ = replace_and_quantize(model, pixels[:6], DPU_LIMITS, threads=threads)
+        together = quantize_fixed(model, pixels[:6], DPU_LIMITS, "hard_swish", threads=threads).replacement
         return [to_onnx(each.model).SerializeToString() for each in (alone, together)]
 
     assert both(1) == both(3)
@@ -92,21 +96,23 @@ def test_each_entry_gives_one_float_model_for_any_thread_count(pixels):
 def test_the_model_before_rounding_stands_for_the_float_refit():
     model = twin("shapes-csp")
     pictures, unseen = scenes(model, 2, 24), scenes(model, 3, 10)
-    replacement, result = replace_and_quantize(model, pictures, DPU_LIMITS, threads=1)
+    result = quantize_fixed(model, pictures, DPU_LIMITS, "hard_swish", threads=1)
+    replacement = result.replacement
     networks = [
         onnx_network(to_onnx(each.model)) for each in (replace_activations(model, pictures, threads=1), replacement)
     ]
     refitted, unrounded, fixed = (
-        head_snr(network, model, unseen, NARROW_FLOOR) for network in (*networks, fixed_network(result.fixed))
+        head_snr(network, model, unseen, NARROW_FLOOR) for network in (*networks, fixed_network(result.product.fixed))
     )
     assert fixed + 1 < unrounded > refitted - 2
 
 
 @pytest.mark.parametrize("substitute", ["hard_swish", "leaky"])
 def test_a_black_picture_gives_a_legal_graph(pixels, substitute):
-    replacement, result = replace_and_quantize(twin("shapes-mish"), [0 * pixels[0]], DPU_LIMITS, substitute, threads=1)
-    assert check_limits(result.fixed) == []
-    assert all(np.isfinite(conv.weight).all() for conv in replacement.model.convs + result.fixed.model.convs)
+    result = quantize_fixed(twin("shapes-mish"), [0 * pixels[0]], DPU_LIMITS, substitute, threads=1)
+    replacement = result.replacement
+    assert check_limits(result.product.fixed) == []
+    assert all(np.isfinite(conv.weight).all() for conv in replacement.model.convs + result.product.fixed.model.convs)
 
 
 def test_a_depthwise_layer_gets_relu_in_place_of_leaky():

@@ -5,14 +5,14 @@ from onnx import numpy_helper
 
 from edgekiln.formats.onnx.qdq import to_qdq
 from edgekiln.formats.onnx.session import onnx_network
-from edgekiln.quantize.scaled import quantize_scaled
+from edgekiln.quantize.pipeline import quantize_scaled
 from tests.support.calibration import head_snr
 from tests.support.networks import LAYER_CASES, reference_case
 
 
 @pytest.fixture(scope="module")
 def proto(demo, pixels):
-    return to_qdq(quantize_scaled(demo, pixels, threads=1).scaled)
+    return to_qdq(quantize_scaled(demo, pixels, threads=1).product)
 
 
 def test_the_file_is_close_to_the_float_model(proto, demo, unseen):
@@ -42,11 +42,11 @@ def test_pairs_are_placed_as_tensorrt_wants(proto):
 
 
 def test_threads_do_not_change_a_byte(proto, demo, pixels):
-    assert to_qdq(quantize_scaled(demo, pixels, threads=3).scaled).SerializeToString() == proto.SerializeToString()
+    assert to_qdq(quantize_scaled(demo, pixels, threads=3).product).SerializeToString() == proto.SerializeToString()
 
 
 def test_a_black_picture_gives_a_file_that_runs(demo, pixels):
-    network = onnx_network(to_qdq(quantize_scaled(demo, [0 * pixels[0]], threads=1).scaled))
+    network = onnx_network(to_qdq(quantize_scaled(demo, [0 * pixels[0]], threads=1).product))
     assert all(np.isfinite(head).all() for head in network(pixels[0]))
 
 
@@ -54,5 +54,5 @@ def test_a_black_picture_gives_a_file_that_runs(demo, pixels):
 def test_every_kind_of_layer(case):
     model, pixels, _ = reference_case(case)
     pictures = [np.roll(pixels, 3 * shift, axis=(0, 1)) for shift in range(9)]
-    network = onnx_network(to_qdq(quantize_scaled(model, pictures[1:], threads=1).scaled))
+    network = onnx_network(to_qdq(quantize_scaled(model, pictures[1:], threads=1).product))
     assert head_snr(network, model, pictures[:1]) > 20

@@ -10,8 +10,8 @@ from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.model.nodes import Add, Conv
 from edgekiln.model.reference import run_model
-from edgekiln.quantize.fixed import quantize_fixed
-from edgekiln.runtime.pictures import to_float
+from edgekiln.quantize.pipeline import quantize_fixed
+from edgekiln.runtime.tasks.pictures import to_float
 from tests.support.dpu_kits import for_dpu
 
 
@@ -38,7 +38,7 @@ def at_objects(network, model, pictures):
 
 
 def rewrites(result):
-    return {rewrite.name: rewrite for rewrite in result.rewrites}
+    return {rewrite.name: rewrite for rewrite in result.product.rewrites}
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +55,10 @@ def test_a_split_head_gives_truer_sizes_from_the_written_file(split, model, pixe
     whole = quantize_fixed(model, pixels, DPU_LIMITS, threads=1, split_heads=False)
     assert list(rewrites(whole)) == ["narrow_heads"]
     assert "compressed" not in rewrites(whole)["narrow_heads"].summary
-    assert list(whole.fixed.model.by_name) == list(model.by_name)
+    assert list(whole.product.fixed.model.by_name) == list(model.by_name)
     errors = []
     for result in (split, whole):
-        write_fixed(result.fixed, tmp_path / "model.pb")
+        write_fixed(result.product.fixed, tmp_path / "model.pb")
         fixed = read_fixed(tmp_path / "model.pb", model.spec)
         assert check_limits(fixed) == []
         found, expected = at_objects(fixed_network(fixed), model, unseen)
@@ -67,8 +67,8 @@ def test_a_split_head_gives_truer_sizes_from_the_written_file(split, model, pixe
 
 
 def test_the_sum_keeps_the_heads_name_and_its_cost_is_recorded(split, model):
-    assert output_names(split.fixed) == [f"{name}/aquant" for name in model.outputs]
-    assert {type(split.fixed.model.by_name[name]) for name in model.outputs} == {Add}
+    assert output_names(split.product.fixed) == [f"{name}/aquant" for name in model.outputs]
+    assert {type(split.product.fixed.model.by_name[name]) for name in model.outputs} == {Add}
     rewrite = rewrites(split)["split_heads"]
     assert rewrite.nodes == tuple(model.outputs)
     assert rewrite.added_operations == 2 * 30 * (96 * 8 * 10 + 64 * 16 * 20)
@@ -81,7 +81,7 @@ def test_a_head_whose_weights_are_alike_stays_whole(model, pixels):
 
     result = quantize_fixed(with_heads(model, even), pixels[:8], DPU_LIMITS, threads=1)
     assert "split_heads" not in rewrites(result)
-    assert {type(result.fixed.model.by_name[name]) for name in model.outputs} == {Conv}
+    assert {type(result.product.fixed.model.by_name[name]) for name in model.outputs} == {Conv}
 
 
 def test_objectness_beyond_the_range_keeps_its_order_and_the_rest_its_value(model, pixels, unseen):
@@ -91,8 +91,8 @@ def test_objectness_beyond_the_range_keeps_its_order_and_the_rest_its_value(mode
 
     bold = with_heads(model, bolder)
     result = quantize_fixed(bold, pixels, DPU_LIMITS, threads=1)
-    assert "objectness above 0.97 is compressed" in rewrites(result)["narrow_heads"].summary
-    found, expected = (fields[4] for fields in at_objects(fixed_network(result.fixed), bold, unseen))
+    assert "Objectness above 0.97 is compressed" in rewrites(result)["narrow_heads"].summary
+    found, expected = (fields[4] for fields in at_objects(fixed_network(result.product.fixed), bold, unseen))
     assert abs(np.mean((found - expected)[expected < 3])) < 0.1
     beyond = expected > 4
     assert beyond.sum() > 50
@@ -107,7 +107,7 @@ def test_only_a_model_without_faint_boxes_trades_range_for_resolution(split, mod
 
     doubting = quantize_fixed(with_heads(model, timid), pixels, DPU_LIMITS, threads=1)
     blind = quantize_fixed(model, pixels[:1], DPU_LIMITS, threads=1)
-    positions = [{each.fixed.fixes[name].output for name in model.outputs} for each in (split, doubting, blind)]
+    positions = [{each.product.fixed.fixes[name].output for name in model.outputs} for each in (split, doubting, blind)]
     assert positions == [{5}, {4}, {4}]
     assert ["narrow_heads" in rewrites(each) for each in (split, doubting, blind)] == [True, False, False]
     assert not rewrites(split)["narrow_heads"].exact

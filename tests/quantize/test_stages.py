@@ -11,11 +11,11 @@ from edgekiln.model.nodes import Conv, Pads
 from edgekiln.model.reference import run_model, trace_model
 from edgekiln.quantize.gradients import backward
 from edgekiln.quantize.noise import Noise, Term, high_power, vector_term
-from edgekiln.quantize.regression import Seen, _factorise, fit
+from edgekiln.quantize.regression import Observation, _factorise, fit
 from edgekiln.quantize.rounding import snap
-from edgekiln.quantize.survey import Affine, Sample, survey
+from edgekiln.quantize.statistics import Affine, OutputSample, collect_statistics
 from edgekiln.quantize.ties import PINNED, channel_ties, rescale
-from edgekiln.runtime.pictures import to_float
+from edgekiln.runtime.tasks.pictures import to_float
 from tests.support.networks import LAYER_CASES, assert_heads_close, reference_case
 
 
@@ -25,7 +25,7 @@ def test_rescaling_keeps_darknets_outputs(case):
     ties = channel_ties(model)
     gains = np.random.default_rng(0).uniform(0.3, 3, 10_000)
     gains[PINNED] = 1
-    scaled, _ = rescale(model, survey(model, [pixels], 1), {name: gains[tie] for name, tie in ties.items()})
+    scaled, _ = rescale(model, collect_statistics(model, [pixels], 1), {name: gains[tie] for name, tie in ties.items()})
     assert_heads_close(run_model(scaled, to_float(pixels)[0]), expected)
 
 
@@ -66,9 +66,9 @@ def test_the_fit_finds_the_weights_and_feedback_beats_plain_rounding():
     weight = random.normal(size=(4, 80, 1, 1)).astype(np.float32)
     inputs = source.reshape(80, -1) / 16
     wanted = weight[:, :, 0, 0] @ inputs + 0.5
-    sample = Sample(np.arange(3600), np.ones(3600, np.float32), wanted.astype(np.float32), np.ones(4, np.float32))
+    sample = OutputSample(np.arange(3600), np.ones(3600, np.float32), wanted.astype(np.float32), np.ones(4, np.float32))
     start = Conv(name="conv", inputs=(INPUT,), weight=0.8 * weight, bias=np.zeros(4, np.float32), pads=Pads())
-    fitted = fit(start, [Seen(source, sample)], 1 / 16, Affine(np.ones(4), np.zeros(4)), 1)
+    fitted = fit(start, [Observation(source, sample)], 1 / 16, Affine(np.ones(4), np.zeros(4)), 1)
 
     def error(solution):
         conv = fitted.as_conv(solution)

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 import pytest
 
-from edgekiln.evaluate.datasets import Dataset, Sample, save_dataset
-from edgekiln.evaluate.gates import parity_gate
-from edgekiln.evaluate.labels import Truth
+from edgekiln.datasets.dataset import Dataset, Sample, save_dataset
+from edgekiln.datasets.labels import Truth
+from edgekiln.records.steps import JudgeGates, WriteReport
+from edgekiln.steps.common.runner import Step
 from edgekiln.steps.judge_gates import judge_gates
-from edgekiln.steps.runner import Step
 from edgekiln.steps.write_report import write_report
+from edgekiln.tasks.gates import parity_gate
 
 LIMITS = {"max_loss": 2.0, "min_agreement": 80.0}
 PLAIN = np.full((96, 128, 3), 150, np.uint8)
@@ -87,7 +88,7 @@ def report(tmp_path_factory):
             "height": 320,
             "channels": 3,
             "letterbox": False,
-            "heads": [{}, {}],
+            "heads": [{"output": name, "anchors": []} for name in "ab"],
             "outputs": "heads",
         }
         described = {
@@ -113,7 +114,7 @@ def report(tmp_path_factory):
             scored = {"pictures": folder / "pictures.zip", "original": original, "shipped": save("ours.json", ours)}
         step = Step(folder, folder)
         checks = save("checks.json", [parity_gate(".pb", parity, precision)._asdict()])
-        judge_gates(step, checks, export, limits, **scored)
+        judge_gates(step, JudgeGates(checks=checks, export=export, limits=limits, precision=precision, **scored))
 
         cv2.imwrite(str(folder / "picture.png"), picture)
         records = [
@@ -122,8 +123,15 @@ def report(tmp_path_factory):
         ]
         config = {"models": {"pets": {"cfg": {"path": cfg}}}, "targets": {"door": {"model": "pets"}}}
         recipe = {"config": config, "edgekiln": {"version": "1.2.3", "commit": None}}
-        files = (folder / "verdict.json", export, records, folder / "picture.png")
-        write_report(step, *files, "door", device, precision, recipe, **scored)
+        files = {
+            "verdict": folder / "verdict.json",
+            "export": export,
+            "records": records,
+            "picture": folder / "picture.png",
+        }
+        write_report(
+            step, WriteReport(target="door", device=device, precision=precision, recipe=recipe, **files, **scored)
+        )
         return (folder / "report.html").read_text(encoding="utf-8")
 
     return build

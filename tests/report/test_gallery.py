@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from edgekiln.evaluate.datasets import Sample
-from edgekiln.report.differences import compare_boxes
-from edgekiln.report.gallery import choose_pairs
+from edgekiln.datasets.dataset import Sample
 from edgekiln.report.layer_plot import plot_layers
-from edgekiln.runtime.decode import Detection
+from edgekiln.runtime.tasks.detection.boxes import Detection
+from edgekiln.tasks.detection.differences import compare_boxes
+from edgekiln.tasks.detection.gallery import choose_pairs
 
 
 def box(score=0.9, left=40.0, class_id=0, width=40.0):

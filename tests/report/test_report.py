@@ -31,7 +31,7 @@ def test_equal_builds_give_equal_pages(report):
 def test_every_device_says_what_was_not_checked(report, device, precision):
     page = report(device, precision, names=["one.png"])
     unchecked = {"vitis": "The xmodel.", "tensorrt": "The engine.", "unity": "Unity."}
-    assert f"Not checked by this build {unchecked.get(DEVICES[device].family, 'Your runtime.')}" in text(page)
+    assert f"Not checked by this build {unchecked.get(DEVICES[device].family.name, 'Your runtime.')}" in text(page)
     assert f"Shipped {precision.upper()}" in text(page, "pictures")
     assert ('id="layers"' in page) == (precision == "int8")
 

@@ -1,4 +1,4 @@
-"""A DPU kit that is unpacked elsewhere and compiled by its own script, on the double of a board."""
+"""A DPU kit that is unpacked elsewhere and compiled by its own script, on the mock of a board."""
 
 import json
 import re
@@ -10,9 +10,10 @@ import pytest
 
 from edgekiln.devices.vitis.kit import read_network
 from edgekiln.errors import KilnError
-from edgekiln.runtime import backend_vart
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.pictures import prepare
+from edgekiln.runtime.backends.vitis import run as backend_vart
+from edgekiln.runtime.bundle.manifest import read_manifest
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.pictures import prepare
 from tests.support import dpu_kits, vitis
 from tests.support.pythons import python36
 
@@ -54,14 +55,18 @@ def test_detect_gives_the_simulators_boxes(bundle, tmp_path):
 
 
 def test_selftest_counts_outputs_that_differ(bundle, tmp_path):
-    env = vitis.board_environment(tmp_path) | {"VART_DOUBLE_FAULT": "rounding"}
+    env = vitis.board_environment(tmp_path) | {"VART_MOCK_FAULT": "rounding"}
     result = dpu_kits.run(bundle / "selftest", env=env)
-    assert result.returncode == 0 and " 14 of " in result.stdout
+    differing, total = (
+        int(each.replace(",", "")) for each in re.search(r"(\S+) of (\S+) INT8", result.stdout).groups()
+    )
+    assert 0 < differing < total == sum(np.prod(each["shape"]) for each in read_manifest(bundle)["dpu"]["outputs"])
+    assert result.returncode == 0  # the count is reported, and the tolerances decide
 
 
 @pytest.mark.parametrize(("fault", "phrase"), [("wrong-outputs", "do not put this"), ("failed-job", "status -1")])
 def test_a_faulty_dpu_fails(bundle, tmp_path, fault, phrase):
-    assert phrase in selftest_fault(bundle, vitis.board_environment(tmp_path) | {"VART_DOUBLE_FAULT": fault})
+    assert phrase in selftest_fault(bundle, vitis.board_environment(tmp_path) | {"VART_MOCK_FAULT": fault})
 
 
 @pytest.mark.parametrize("xdputil", [True, False])

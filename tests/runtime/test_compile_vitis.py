@@ -1,4 +1,4 @@
-"""A DPU kit's own `compile`, against the double of vai_c, in each way that the real tool fails."""
+"""A DPU kit's own `compile`, against the mock of vai_c, in each way that the real tool fails."""
 
 import hashlib
 import json
@@ -13,9 +13,9 @@ from edgekiln.devices.vitis.toolchain import IMAGES, how_to_get
 from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
-from edgekiln.runtime.checksums import file_digest, list_files, require_intact
-from edgekiln.runtime.manifest import read_manifest
-from edgekiln.runtime.xmodel import read_xmodel
+from edgekiln.runtime.backends.vitis.xmodel import read_xmodel
+from edgekiln.runtime.bundle.checksums import file_digest, list_files, require_intact
+from edgekiln.runtime.bundle.manifest import read_manifest
 from edgekiln.toolchains.local import Local
 from tests.support import dpu_kits, needs, vitis
 from tests.support.pythons import python36
@@ -80,7 +80,7 @@ def test_in_amds_image_it_finds_the_environment_and_its_python36(kit, tmp_path):
     ],
 )
 def test_a_failure_gives_its_cause_and_leaves_the_kit(kit, original, fault, phrases):
-    result = dpu_kits.compile_kit(kit, VAI_C_DOUBLE_FAULT=fault)
+    result = dpu_kits.compile_kit(kit, VAI_C_MOCK_FAULT=fault)
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert [phrase for phrase in phrases if phrase not in result.stderr] == []
     assert contents(kit) == contents(original)
@@ -89,12 +89,12 @@ def test_a_failure_gives_its_cause_and_leaves_the_kit(kit, original, fault, phra
 def test_an_old_xmodel_never_passes_for_a_new_one(kit):
     dpu_kits.compile_kit(kit)
     before = contents(kit)
-    assert "wrote no xmodel" in dpu_kits.compile_kit(kit, VAI_C_DOUBLE_FAULT="no-output").stderr
+    assert "wrote no xmodel" in dpu_kits.compile_kit(kit, VAI_C_MOCK_FAULT="no-output").stderr
     assert contents(kit) == before
 
 
 def test_a_hung_compiler_is_stopped(kit, tmp_path, monkeypatch):
-    monkeypatch.setenv("VAI_C_DOUBLE_FAULT", "hang")
+    monkeypatch.setenv("VAI_C_MOCK_FAULT", "hang")
     with pytest.raises(KilnError, match="did not finish within 2 s"):
         Local(vitis.tools_path(tmp_path / "tools")).run(kit, ["./compile"], timeout=2)
     require_intact(kit)
@@ -102,7 +102,7 @@ def test_a_hung_compiler_is_stopped(kit, tmp_path, monkeypatch):
 
 
 def test_stopping_it_by_hand_stops_the_compiler_and_cleans_up(kit, original, tmp_path):
-    env = os.environ | {"PATH": vitis.tools_path(tmp_path / "tools"), "VAI_C_DOUBLE_FAULT": "hang"}
+    env = os.environ | {"PATH": vitis.tools_path(tmp_path / "tools"), "VAI_C_MOCK_FAULT": "hang"}
     with subprocess.Popen([kit / "compile"], env=env, stdout=subprocess.PIPE, text=True) as process:
         assert any("working" in line for line in process.stdout)
         process.terminate()
@@ -120,9 +120,9 @@ def test_without_the_tool_it_says_how_to_get_it(kit, tmp_path, arguments):
 def test_a_python_without_protobuf_is_refused_before_compiling(kit, tmp_path):
     (tmp_path / "bare").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
     (tmp_path / "bare").chmod(0o755)
-    result = dpu_kits.compile_kit(kit, PYTHON=str(tmp_path / "bare"), VAI_C_DOUBLE_CALLS=str(tmp_path / "calls"))
+    result = dpu_kits.compile_kit(kit, PYTHON=str(tmp_path / "bare"), VAI_C_MOCK_CALLS=str(tmp_path / "calls"))
     assert "pip install protobuf" in result.stderr and not (tmp_path / "calls").exists()
-    dpu_kits.compile_kit(kit, VAI_C_DOUBLE_CALLS=str(tmp_path / "calls"))
+    dpu_kits.compile_kit(kit, VAI_C_MOCK_CALLS=str(tmp_path / "calls"))
     assert "--frozen_pb" in json.loads((tmp_path / "calls").read_text())
 
 
@@ -132,7 +132,7 @@ def test_planning_can_name_the_tools_with_no_library():
     assert output.strip() == how_to_get() and "licence" in output and f"docker pull {IMAGES[0]}" in output
 
 
-def test_the_double_refuses_what_the_real_tool_does(kit, tmp_path):
+def test_the_mock_refuses_what_the_real_tool_does(kit, tmp_path):
     def vai_c(*arguments):
         command = [vitis.tools_bin(tmp_path / "tools") / "vai_c_tensorflow", "-o", tmp_path / "out", *arguments]
         result = subprocess.run(command, cwd=kit, capture_output=True, text=True)
@@ -155,4 +155,4 @@ def test_with_the_real_compiler(kit):
     """Run this where vai_c_tensorflow is installed."""
     result = subprocess.run([kit / "compile"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "double" not in read_manifest(kit)["compiled"]["version"]
+    assert "mock" not in read_manifest(kit)["compiled"]["version"]

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.errors import KilnError
-from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
-from edgekiln.runtime.decode import Detection
-from edgekiln.runtime.detect import Options, run
-from edgekiln.runtime.draw import _colour, draw
+from edgekiln.runtime.programs.detect import Options, run
+from edgekiln.runtime.tasks.detection.boxes import Detection
+from edgekiln.runtime.tasks.detection.draw import _colour, draw
 from tests.support import kits, tensorrt
 
 SCENE, TRUTH = draw_scene(1)

@@ -10,9 +10,9 @@ import pytest
 
 from edgekiln import runtime
 from edgekiln.errors import KilnError
-from edgekiln.runtime import checksums
-from edgekiln.runtime.manifest import read_manifest
-from tests.support import kits, tensorrt
+from edgekiln.runtime.bundle import checksums
+from edgekiln.runtime.bundle.manifest import read_manifest
+from tests.support import kits, needs, tensorrt
 from tests.support.pythons import python36, python_with
 
 
@@ -95,6 +95,14 @@ def test_a_missing_python_or_library_is_named(bundle):
 @pytest.mark.parametrize("python", [python36, tensorrt.nano_python, lambda: sys.executable])
 def test_every_runtime_module_imports_on_its_own(python, tmp_path):
     shutil.copytree(Path(runtime.__file__).parent, tmp_path / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
-    modules = [f"runtime.{path.stem}" for path in (tmp_path / "runtime").glob("[a-z]*.py")]
+    modules = [".".join(path.relative_to(tmp_path).with_suffix("").parts) for path in tmp_path.rglob("[a-z]*.py")]
+    assert "runtime.backends.vitis.run" in modules
     code = f"import sys, {', '.join(modules)}; print('edgekiln' in sys.modules)"
     assert kits.succeeds(python(), "-c", code, cwd=tmp_path) == "False\n"
+
+
+@pytest.mark.parametrize(("device", "backend"), [("onnx", "onnxruntime"), ("jetson-orin", "tensorrt")])
+def test_a_kit_holds_its_own_back_end_alone_and_the_licence(tmp_path, device, backend):
+    kit = kits.make_kit(tmp_path / "kit", device)
+    assert [path.name for path in (kit / "runtime/backends").iterdir() if path.is_dir()] == [backend]
+    assert (kit / "runtime/LICENSE").read_bytes() == (needs.ROOT / "LICENSE").read_bytes()

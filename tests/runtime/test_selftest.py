@@ -5,13 +5,14 @@ import numpy as np
 import onnx
 import pytest
 
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.errors import KilnError
-from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
-from edgekiln.runtime import known, selftest
-from edgekiln.runtime.manifest import read_manifest, seal
-from edgekiln.runtime.pictures import prepare
+from edgekiln.runtime.bundle import known
+from edgekiln.runtime.bundle.manifest import read_manifest, seal
+from edgekiln.runtime.programs import selftest
+from edgekiln.runtime.tasks.pictures import prepare
 from tests.support import kits, needs
 from tests.support.networks import reference_case
 

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from edgekiln.errors import KilnError
-from edgekiln.runtime.xmodel import read_xmodel
-from edgekiln.runtime.xmodel_check import check_xmodel
+from edgekiln.runtime.backends.vitis.xmodel import read_xmodel
+from edgekiln.runtime.backends.vitis.xmodel_check import check_xmodel
 from tests.support import needs
 from tests.support.pythons import python36
 
@@ -64,7 +64,7 @@ def test_agrees_with_xir(case):
 
 def test_python36_with_old_protobuf_reads_the_same():
     paths = [needs.data(case) for case in COMPILED]
-    code = "import sys, json, pathlib; from runtime.xmodel import read_xmodel\n"
+    code = "import sys, json, pathlib; from runtime.backends.vitis.xmodel import read_xmodel\n"
     code += "print(json.dumps([read_xmodel(pathlib.Path(path)) for path in sys.argv[1:]]))"
     output = subprocess.check_output([python36(), "-B", "-c", code, *paths], cwd=needs.ROOT / "scripts/edgekiln")
     assert json.loads(output) == json.loads(json.dumps([read_xmodel(path) for path in paths]))

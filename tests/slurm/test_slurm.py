@@ -28,7 +28,7 @@ def snakemake(project, *arguments, **environment):
 
 @pytest.mark.slow
 def test_every_rule_asks_for_what_it_needs_and_only_a_local_engine_for_a_gpu(tmp_path):
-    targets = {name: int8(name) if each.family == "vitis" else {"device": name} for name, each in DEVICES.items()}
+    targets = {name: int8(name) if each.family.name == "vitis" else {"device": name} for name, each in DEVICES.items()}
     targets |= {"amd": int8(quantizer="vai_q_tensorflow"), "far": {"device": "nvidia-gpu", "toolchain": "far"}}
     project = new_project(tmp_path / "project", targets)
     project.config["toolchains"] = {"far": {"run": "ssh", "host": "far", "args": ["-o", "ProxyCommand=false"]}}

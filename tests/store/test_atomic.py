@@ -2,9 +2,9 @@ import hashlib
 
 import pytest
 
+from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError
 from edgekiln.store.atomic import staged_file, staged_folder
-from edgekiln.store.digest import sha256_json
 
 
 def test_json_digests_are_canonical():

@@ -139,8 +139,8 @@ def test_pruning_by_age_then_by_size(cache, output, tmp_path):
 
 
 def test_a_large_file_is_hashed_again_only_after_a_change(tmp_path, monkeypatch):
-    hashed, real = [], memo.sha256_file
-    monkeypatch.setattr(memo, "sha256_file", lambda path: hashed.append(path) or real(path))
+    hashed, real = [], memo.file_digest
+    monkeypatch.setattr(memo, "file_digest", lambda path: hashed.append(path) or real(path))
     path = tmp_path / "weights"
     for content in (bytes(1 << 20), b"\1" * (1 << 20)):
         path.write_bytes(content)

@@ -13,7 +13,7 @@ import pytest
 
 from edgekiln.errors import KilnError
 from edgekiln.store import download, urls
-from edgekiln.store.sources import Source, fetch
+from edgekiln.store.sources import SourceFile, fetch
 from tests.support.http_server import file, status
 from tests.support.processes import wait_until
 
@@ -27,7 +27,7 @@ CHECKSUMS = pytest.mark.parametrize("checksum", [{"sha256": SHA256}, {"md5": MD5
 def get(tmp_path):
     def get(*addresses, mirrors=(), cache="cache", to="out", **fields):
         options = {"cache": tmp_path / cache, "mirrors": list(mirrors), "lock_file": tmp_path / "edgekiln.lock"}
-        fetch(Source(urls=addresses, **fields), tmp_path / to, label="models.m.weights", **options)
+        fetch(SourceFile(urls=addresses, **fields), tmp_path / to, label="models.m.weights", **options)
         return (tmp_path / to).read_bytes()
 
     return get
@@ -73,7 +73,8 @@ def test_halves_that_may_not_fit_are_not_joined(first, ranges, server, get):
 def test_a_killed_download_is_resumed(server, get, tmp_path, python):
     url = server.add("/w", lambda request: (file(DATA, cut_after=300_000)(request), time.sleep(60)), DATA)
     build = python(
-        f"from edgekiln.store.sources import *\nfetch({Source(urls=(url,), sha256=SHA256)!r}, {tmp_path / 'out'!r}, "
+        "from edgekiln.store.sources import *\n"
+        f"fetch({SourceFile(urls=(url,), sha256=SHA256)!r}, {tmp_path / 'out'!r}, "
         f"cache={tmp_path / 'cache'!r}, mirrors=[], lock_file={tmp_path / 'lock'!r}, label='w')"
     )
     wait_until(lambda: files_with_content(tmp_path))

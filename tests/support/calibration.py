@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from edgekiln.evaluate.shapes import draw_scene
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.model.reference import run_model
 from edgekiln.runtime.arrays import sigmoid
-from edgekiln.runtime.pictures import prepare, to_float
+from edgekiln.runtime.tasks.pictures import prepare, to_float
 
 NARROW_FLOOR = 0.02  # a DPU head at position 5 holds no lower chance
 

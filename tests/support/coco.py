@@ -1,8 +1,8 @@
 """The labelled COCO pictures of the reference data."""
 
-from edgekiln.evaluate.datasets import choose, picture_names
-from edgekiln.evaluate.files import Folder
-from edgekiln.evaluate.labels import CocoLabels
+from edgekiln.datasets.dataset import choose, picture_names
+from edgekiln.datasets.files import Folder
+from edgekiln.datasets.labels import CocoLabels
 from tests.support import needs
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from unittest import mock
 
 from edgekiln.cli.main import main
-from edgekiln.runtime.manifest import STATEMENT, digest_files, read_manifest, seal
+from edgekiln.runtime.bundle.manifest import STATEMENT, digest_files, read_manifest, seal
 from tests.support.needs import ROOT
 
 FIXTURES = ROOT / "tests/compatibility/format1"

@@ -7,16 +7,16 @@ import sys
 
 import cv2
 
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.assemble import write_kit
-from edgekiln.devices.contents import Request
+from edgekiln.devices.contents import KitRequest
 from edgekiln.devices.vitis.dpu import Dpu
 from edgekiln.devices.vitis.fix_writer import write_fixed
 from edgekiln.devices.vitis.kit import read_network, write_files
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prepare import prepare as prepare_model
-from edgekiln.evaluate.shapes import draw_scene
-from edgekiln.quantize.fixed import quantize_fixed
-from edgekiln.runtime.pictures import prepare
+from edgekiln.quantize.pipeline import quantize_fixed
+from edgekiln.runtime.tasks.pictures import prepare
 from tests.support import kits, vitis
 
 
@@ -25,7 +25,9 @@ def for_dpu(model):
 
 
 def quantized(model, pictures):
-    return quantize_fixed(model, [prepare(picture, model.spec) for picture in pictures], DPU_LIMITS, threads=1).fixed
+    return quantize_fixed(
+        model, [prepare(picture, model.spec) for picture in pictures], DPU_LIMITS, threads=1
+    ).product.fixed
 
 
 def demo_model():
@@ -45,7 +47,9 @@ def make_kit(folder, graph, spec, picture, target="shapes", device="kv260", fing
     """`picture` is a BGR array. Its file is left beside the kit, as picture.png."""
     folder.mkdir(parents=True)
     cv2.imwrite(str(folder.parent / "picture.png"), picture)
-    request = Request(target, device, "int8", graph, spec, folder.parent / "picture.png", {"fingerprint": fingerprint})
+    request = KitRequest(
+        target, device, "int8", graph, spec, folder.parent / "picture.png", {"fingerprint": fingerprint}
+    )
     write_kit(folder, request, write_files(folder, request), read_network(graph, spec), {})
     return folder
 
@@ -63,6 +67,6 @@ def run(*command, env):
 
 
 def compile_kit(kit, *arguments, **variables):
-    """Run the kit's own script, with the double of vai_c."""
+    """Run the kit's own script, with the mock of vai_c."""
     env = os.environ | {"PATH": vitis.tools_path(kit.parent / "tools"), "PYTHON": sys.executable}
     return run(kit / "compile", *arguments, env=env | variables)

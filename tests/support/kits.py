@@ -9,17 +9,17 @@ from pathlib import Path
 import cv2
 import onnx
 
-from edgekiln.darknet.read import read_model
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.assemble import write_kit
-from edgekiln.devices.contents import Request
+from edgekiln.devices.contents import KitRequest
 from edgekiln.devices.onnx import kit as onnx_kit
 from edgekiln.devices.onnx.export import finish
 from edgekiln.devices.tensorrt import kit as tensorrt_kit
-from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.formats.onnx.qdq import to_qdq
 from edgekiln.formats.onnx.writer import to_onnx
-from edgekiln.quantize.scaled import quantize_scaled
-from edgekiln.runtime.pictures import prepare
+from edgekiln.quantize.pipeline import quantize_scaled
+from edgekiln.runtime.tasks.pictures import prepare
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs
 
 
@@ -32,20 +32,20 @@ def demo_model():
 def demo_qdq():
     model = demo_model()
     pixels = [prepare(draw_scene(seed)[0], model.spec) for seed in range(100, 108)]
-    return to_qdq(quantize_scaled(model, pixels, threads=1).scaled)
+    return to_qdq(quantize_scaled(model, pixels, threads=1).product)
 
 
 def make_kit(folder, device="onnx", precision="fp32", *, model=None, picture=None, outputs="heads", **settings):
     """A kit of the target `shapes`. The model, and in int8 the only one, is the demo's."""
     model = model or demo_model()
     proto = demo_qdq() if precision == "int8" else to_onnx(model)
-    proto, spec = finish(
-        proto, model.spec, device=device, precision=precision, outputs=outputs, batch=settings.get("batch")
-    )
+    proto, spec = finish(proto, model.spec, precision=precision, outputs=outputs, batch=settings.get("batch"))
     package = onnx_kit if device == "onnx" else tensorrt_kit
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
-        request = Request("shapes", device, precision, Path(scratch, "in.onnx"), spec, Path(scratch, "a.png"), settings)
+        request = KitRequest(
+            "shapes", device, precision, Path(scratch, "in.onnx"), spec, Path(scratch, "a.png"), settings
+        )
         onnx.save(proto, request.file)
         cv2.imwrite(str(request.picture), draw_scene(1)[0] if picture is None else picture)
         write_kit(folder, request, package.write_files(folder, request), package.read_network(request.file, spec), {})

@@ -4,10 +4,10 @@ import struct
 
 import numpy as np
 
-from edgekiln.darknet.cfg import parse_cfg
-from edgekiln.darknet.network import build_model
-from edgekiln.darknet.read import read_model
-from edgekiln.darknet.weights import WeightCounter
+from edgekiln.sources.darknet.cfg import parse_cfg
+from edgekiln.sources.darknet.network import build_model
+from edgekiln.sources.darknet.read import read_model
+from edgekiln.sources.darknet.weights import WeightCounter
 from tests.support import needs
 
 LAYER_CASES = needs.data_cases("layers/*/")

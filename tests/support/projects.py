@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from edgekiln.evaluate.shapes import write_scenes
+from edgekiln.datasets.shapes import write_scenes
 from tests.support.needs import ROOT
 
 BIN = Path(sys.executable).parent
@@ -45,7 +45,7 @@ class Project:
         self.folder, self.conda, self.root = Path(folder), conda, root
         self.folder.mkdir(parents=True, exist_ok=True)
         self.cache = cache or self.folder.parent / "cache"
-        self.tools = []  # folders with doubles, put first on PATH
+        self.tools = []  # folders with mocks, put first on PATH
         self.config = config
 
     def environment(self, **more):
@@ -114,3 +114,10 @@ def int8(device="kv260", **more):
     """A target for `shapes_project`. So few pictures give rough figures, so its gate is loose."""
     calibration = {"dataset": "photos", "images": 8}
     return {"device": device, "precision": "int8", "calibration": calibration, "evaluation": {"max_loss": 20}, **more}
+
+
+def copy_of_the_workflow(folder):
+    for name in ("rules", "envs", "scripts", "demo"):
+        shutil.copytree(ROOT / name, folder / name)
+    shutil.copy(ROOT / "Snakefile", folder)
+    return folder

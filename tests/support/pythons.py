@@ -20,6 +20,10 @@ def python_with(version, *requirements):
         if requirements and not (prefix / ".packages").exists():
             subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", python, *requirements], check=True)
             (prefix / ".packages").touch()
+        if not (prefix / ".bytecode").exists():  # a kit's programs write none, and would compile numpy at each start
+            for folder in prefix.glob("lib/python*/site-packages/numpy"):
+                subprocess.run([python, "-m", "compileall", "-qq", "-x", "/tests/", folder], check=False)
+            (prefix / ".bytecode").touch()
     return python
 
 

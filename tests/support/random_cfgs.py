@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.pictures import to_float
+from edgekiln.runtime.tasks.pictures import to_float
 from tests.support.networks import model_from_text
 
 PLAIN_ACTIVATIONS = ["linear", "leaky", "relu", "relu6", "relie", "logistic", "tanh"]

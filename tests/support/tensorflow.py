@@ -32,6 +32,7 @@ def tensorflow_1_15():
 
 def run_script(python, script, *arguments, cwd=None):
     """Run a script that may import edgekiln. TensorFlow's chatter is shown only if it fails."""
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "scripts"), "PYTHONDONTWRITEBYTECODE": "1"}
+    # Without its bytecode, TensorFlow takes several times as long to start.
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "scripts"), "PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run([python, script, *arguments], env=environment, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]

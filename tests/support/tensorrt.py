@@ -1,4 +1,4 @@
-"""Machines with TensorRT: doubles of each Jetson and GPU, and the real TensorRT for RTX.
+"""Machines with TensorRT: mocks of each Jetson and GPU, and the real TensorRT for RTX.
 
 env = machine(tmp_path / "nano", "nano")    # {"PATH": ...}, on which python3 is a Nano's
 with sshd(tmp_path / "server", env) as server: ...
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from tests.support import needs
 from tests.support.pythons import python36, python_with
 
-DOUBLES = needs.ROOT / "tests" / "doubles" / "nvidia"
+MOCKS = needs.ROOT / "tests" / "mocks" / "nvidia"
 
 
 class Machine(NamedTuple):
@@ -46,25 +46,25 @@ def real_rtx():
 
 
 def machine(folder, name, fault="", **changes):
-    """Variables under which python3 is that of `MACHINES[name]`, with any fields changed. See the double for faults."""
+    """Variables under which python3 is that of `MACHINES[name]`, with any fields changed. See the mock for faults."""
     chosen, folder = MACHINES[name]._replace(**changes), Path(folder)
     for part in ("bin", "lib"):
         (folder / part).mkdir(parents=True)
-    shutil.copyfile(DOUBLES / "module.py", folder / "lib" / f"{chosen.module}.py")
+    shutil.copyfile(MOCKS / "module.py", folder / "lib" / f"{chosen.module}.py")
     if chosen.gpu:
         compiler = needs.program("gcc", "gcc")
         subprocess.run(
-            [compiler, "-shared", "-fPIC", "-o", folder / "lib/libcuda.so.1", DOUBLES / "libcuda.c"], check=True
+            [compiler, "-shared", "-fPIC", "-o", folder / "lib/libcuda.so.1", MOCKS / "libcuda.c"], check=True
         )
     variables = {
         "PYTHONPATH": folder / "lib",
         "LD_LIBRARY_PATH": folder / "lib",
-        "DOUBLE_TENSORRT": chosen.version,
-        "DOUBLE_GPU": chosen.gpu,
-        "DOUBLE_CAPABILITY": chosen.capability,
-        "DOUBLE_FAULT": fault,
-        "DOUBLE_HOST_PYTHON": sys.executable,
-        "DOUBLE_WORKER": DOUBLES / "worker.py",
+        "MOCK_TENSORRT": chosen.version,
+        "MOCK_GPU": chosen.gpu,
+        "MOCK_CAPABILITY": chosen.capability,
+        "MOCK_FAULT": fault,
+        "MOCK_HOST_PYTHON": sys.executable,
+        "MOCK_WORKER": MOCKS / "worker.py",
     }
     python = {"host": lambda: sys.executable, "3.6": python36, "nano": nano_python}[chosen.python]()
     exports = "".join(f"export {key}={shlex.quote(str(value))}\n" for key, value in variables.items())
@@ -74,5 +74,5 @@ def machine(folder, name, fault="", **changes):
 
 
 def build_settings(engine):
-    """What the double was asked for when it made this stand-in for an engine."""
+    """What the mock was asked for when it made this stand-in for an engine."""
     return json.loads(engine.read_bytes().partition(b"\n")[0])

@@ -1,4 +1,4 @@
-"""Doubles of AMD's tools and of a board, and Vitis AI Library's YOLO decoder, written from its C++ alone."""
+"""Mocks of AMD's tools and of a board, and Vitis AI Library's YOLO decoder, written from its C++ alone."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-DOUBLES = Path(__file__).parents[1] / "doubles" / "vitis"
+MOCKS = Path(__file__).parents[1] / "mocks" / "vitis"
 KV260 = 0x101000016010407
 
 
@@ -24,12 +24,12 @@ def _wrapper(path, script, python=sys.executable):
 def tools_bin(folder):
     """Make a folder for PATH that has vai_c_tensorflow and vai_q_tensorflow. Their docstrings list their faults."""
     for tool in ("vai_c_tensorflow", "vai_q_tensorflow"):
-        _wrapper(folder / tool, DOUBLES / f"{tool}.py")
+        _wrapper(folder / tool, MOCKS / f"{tool}.py")
     return folder
 
 
 def tools_path(folder):
-    """A PATH with the tools' doubles first, and then a python3 that has protobuf, for a kit's `compile`."""
+    """A PATH with the tools' mocks first, and then a python3 that has protobuf, for a kit's `compile`."""
     return os.pathsep.join([str(tools_bin(folder)), str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
@@ -51,14 +51,14 @@ def board_environment(folder, fingerprint=KV260, python=sys.executable, xdputil=
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "dpu.xclbin").write_bytes(b"xclbin2\0")
     if xdputil:
-        _wrapper(folder / "bin" / "xdputil", DOUBLES / "board" / "xdputil.py")
+        _wrapper(folder / "bin" / "xdputil", MOCKS / "board" / "xdputil.py")
     return os.environ | {
         "PATH": f"{folder / 'bin'}{os.pathsep}{os.defpath}",
         "PYTHON": str(python),
-        "PYTHONPATH": str(DOUBLES / "board"),
+        "PYTHONPATH": str(MOCKS / "board"),
         "PYTHONDONTWRITEBYTECODE": "1",
         "XLNX_VART_FIRMWARE": str(folder / "dpu.xclbin"),
-        "VART_DOUBLE_FINGERPRINT": "" if fingerprint is None else hex(fingerprint),
+        "VART_MOCK_FINGERPRINT": "" if fingerprint is None else hex(fingerprint),
     }
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from edgekiln.errors import KilnError
 from edgekiln.toolchains.select import KINDS, from_settings
-from tests.doubles import container_runtime
+from tests.mocks import container_runtime
 from tests.support.processes import has_ended, wait_until
 
 HANG = 'sh -c \'trap "" TERM; echo $$ >"$0.new"; mv "$0.new" "$0"; exec sleep 300\' "$0" & echo started; wait'

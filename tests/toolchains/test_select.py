@@ -5,7 +5,7 @@ import pytest
 
 from edgekiln.errors import KilnError
 from edgekiln.toolchains.select import discover, from_settings
-from tests.doubles.container_runtime import calls, image_digest, install
+from tests.mocks.container_runtime import calls, image_digest, install
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from tests.support.projects import shapes_project
 
 @pytest.fixture
 def make(tmp_path):
-    """Makes a project of the demo's model with these targets, and AMD's tools as doubles unless `tools` is off."""
+    """Makes a project of the demo's model with these targets, and AMD's tools as mocks unless `tools` is off."""
 
     def make(targets, *, name="project", tools=True, **options):
         project = shapes_project(tmp_path / name, targets, **options)

@@ -1,7 +1,7 @@
 """What Snakemake answers before any job starts."""
 
 from tests.support.http_server import serving
-from tests.support.projects import int8
+from tests.support.projects import copy_of_the_workflow, int8
 
 
 def test_a_bare_snakemake_and_the_rule_list_show_every_name(make):
@@ -45,3 +45,12 @@ def test_with_no_toolchain_nothing_is_fetched_and_the_kit_is_offered(make):
         project.conda = False
         assert "compile_kit" in project.build("board", "--dry-run").output
         assert server.requests == []
+
+
+def test_a_users_own_rule_is_known_beside_a_workflow_folder_of_a_similar_name(make, tmp_path):
+    root = copy_of_the_workflow(tmp_path / "kiln")
+    project = make({"pc": {"device": "onnx"}}, name="kiln-models", root=tmp_path / "kiln-models")
+    rule = 'rule summarize:\n    output: "summary.txt"\n    shell: "touch {output}"\n'
+    (project.folder / "Snakefile").write_text(f'include: "{root}/Snakefile"\n{rule}')
+    project.build("summary.txt")
+    assert (project.folder / "summary.txt").exists()

@@ -1,11 +1,11 @@
-"""Each kind of target through the workflow, with the real tool where there is one and its double where not."""
+"""Each kind of target through the workflow, with the real tool where there is one and its mock where not."""
 
 import subprocess
 
 import pytest
 
-from edgekiln.runtime.checksums import require_intact
-from tests.doubles import container_runtime
+from edgekiln.runtime.bundle.checksums import require_intact
+from tests.mocks import container_runtime
 from tests.support import tensorrt, vitis
 from tests.support.projects import int8
 from tests.support.sshd import sshd
@@ -38,7 +38,7 @@ def test_mish_is_never_replaced_silently_and_can_be_forbidden(make):
     run = project.fail("board_kit", "strict_kit")
     said, refused = run.output.rpartition("board_kit: ready")[2].split("strict_kit: FAILED")
     assert "fitted leaky" in said
-    assert "tuned on 240 variants" in said
+    assert "tuned on 240 augmented samples" in said
     assert "Replacing the activations cost" in said
     assert "Keep the score threshold above 0.02" in said
     assert "shapes.cfg does not fit the DPU" in refused

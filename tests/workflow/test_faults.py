@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from edgekiln.runtime.checksums import require_intact
+from edgekiln.runtime.bundle.checksums import require_intact
 from tests.support.http_server import file, serving
 from tests.support.projects import int8
 
@@ -45,11 +45,11 @@ def with_hook(project, code):
 
 
 HALF_A_FILE = """
-import edgekiln.formats.onnx.save, os, signal
+import onnx, os, signal
 def save(proto, path):
     path.write_bytes(proto.SerializeToString()[:1000])
     {}
-edgekiln.formats.onnx.save.save_onnx = save
+onnx.save = save
 """
 
 
@@ -128,9 +128,9 @@ def test_a_download_that_breaks_off_and_a_pin_that_is_enforced(make):
 def test_a_vendor_tool_that_misbehaves(make):
     project = make({"board": int8(evaluation=False)})
     for fault, cause in (("no-output", "xmodel"), ("cpu-fallback", "assigned to CPU"), ("other-fingerprint", "0x1010")):
-        assert cause in project.fail("board", VAI_C_DOUBLE_FAULT=fault).output.rpartition("board: FAILED")[2]
+        assert cause in project.fail("board", VAI_C_MOCK_FAULT=fault).output.rpartition("board: FAILED")[2]
     project.config["toolchains"] = {"vitis": {"run": "local", "timeout": 8}}
-    assert "8 s" in project.fail("board", VAI_C_DOUBLE_FAULT="hang").ending
+    assert "8 s" in project.fail("board", VAI_C_MOCK_FAULT="hang").ending
     del project.config["toolchains"]
     assert assert_recovers(project, "board").computed == {"compile_kit", "pack_archive"}
 

@@ -9,8 +9,8 @@ import requests
 from PIL import Image
 
 from edgekiln.devices.tensorrt.kit import read_network
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.spec import Spec
 from tests.support.needs import ROOT
 from tests.support.projects import Project
 

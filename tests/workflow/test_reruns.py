@@ -5,21 +5,16 @@ import shutil
 
 import pytest
 
+from edgekiln.plan.description import describe_job
 from tests.support.needs import ROOT
-from tests.support.projects import Project, int8
+from tests.support.projects import Project, copy_of_the_workflow, int8
+from tests.support.steps import computed_by, plan
 
 pytestmark = pytest.mark.slow
 
 SHIPPING = {"write_report", "assemble_kit", "compile_kit", "pack_archive"}
 SCORING = {"check_file", "detect_shipped", "judge_gates"}
 ALL = {"read_darknet", "prepare_dpu", "quantize_dpu", "detect_float", *SCORING, *SHIPPING}
-
-
-def copy_of_the_workflow(folder):
-    for name in ("rules", "envs", "scripts", "demo"):
-        shutil.copytree(ROOT / name, folder / name)
-    shutil.copy(ROOT / "Snakefile", folder)
-    return folder
 
 
 def test_what_does_not_change_the_result_computes_nothing(make, tmp_path):
@@ -33,45 +28,48 @@ def test_what_does_not_change_the_result_computes_nothing(make, tmp_path):
 
     for file in [*project.folder.glob("shapes.*"), *project.folder.glob("photos/*")]:
         file.touch()
-    assert project.build("board").computed == set()
+    run = project.build("board")
+    assert (run.computed, len(run.steps("taken from the cache"))) == (set(), len(ALL))
 
     project.config["targets"]["another"] = {"model": "shapes", "device": "onnx"}
     project.folder = project.folder.rename(tmp_path / "moved")
     assert "Nothing to be done" in project.build("board").output
 
     clone = make({"board": int8()}, name="clone")
-    run = clone.build("board")
-    assert run.computed == set()
-    assert len(run.steps("taken from the cache")) == len(ALL)
+    assert computed_by(clone, "board") == set()
     assert clone.artifact("board/board.tar.gz").read_bytes() == archive
 
 
-def test_a_change_computes_just_what_depends_on_it(make, tmp_path):
-    project = make({"board": int8()}, root=copy_of_the_workflow(tmp_path / "edgekiln"))
+def test_a_change_computes_just_what_depends_on_it(make):
+    project = make({"board": int8()})
     target = project.config["targets"]["board"]
-    project.build("board")
+    assert computed_by(project, "board") == ALL
 
     target["evaluation"]["max_loss"] = 19
-    assert project.build("board").computed == {"judge_gates", *SHIPPING}
+    assert computed_by(project, "board") == {"judge_gates", *SHIPPING}
 
     target["overlay"] = "vitis-3.0"  # the same rewrites suit it, so the calibration stands
-    assert project.build("board").computed == {"prepare_dpu", *SHIPPING}
+    assert computed_by(project, "board") == {"prepare_dpu", *SHIPPING}
     assert project.manifest("board", "bundle")["dpu"]["fingerprint"] == "0x101000056010407"
-
-    for module, expected in (("devices/unity/kit.py", set()), ("store/pack.py", {"pack_archive"})):
-        with (project.root / "scripts/edgekiln" / module).open("a") as file:
-            file.write("# changed\n")
-        assert project.build("board").computed == expected
 
     with (project.tools[0] / "vai_c_tensorflow").open("a") as file:
         file.write("# a new release\n")
-    assert project.build("board", "--forcerun", "compile_kit").computed == {"compile_kit", "pack_archive"}
+    assert computed_by(project, "board") == {"compile_kit", "pack_archive"}
 
     (project.folder / "photos/00015.png").unlink()
-    assert project.build("board").computed == {"detect_float", "detect_shipped", "judge_gates", *SHIPPING}
+    assert computed_by(project, "board") == {"detect_float", "detect_shipped", "judge_gates", *SHIPPING}
 
 
-def test_weights_swapped_for_an_older_file_are_noticed(make):
+@pytest.mark.parametrize(("module", "expected"), [("devices/unity/kit.py", set()), ("store/pack.py", {"pack_bundle"})])
+def test_a_change_of_code_changes_the_parameter_of_just_the_jobs_that_load_it(make, tmp_path, module, expected):
+    jobs = plan(make({"board": int8()})).goals["board"].archive.job.chain
+    edited = copy_of_the_workflow(tmp_path / "edgekiln")
+    with (edited / "scripts/edgekiln" / module).open("a") as file:
+        file.write("# changed\n")
+    assert {job.step for job in jobs if describe_job(job, ROOT, True) != describe_job(job, edited, True)} == expected
+
+
+def test_snakemake_notices_weights_that_were_swapped_for_an_older_file(make):
     project = make({"pc": {"device": "onnx"}})
     project.build("pc")
     before = project.manifest("pc", "bundle")["files"]["pc.onnx"]

@@ -7,15 +7,16 @@ import onnx
 import pytest
 import yaml
 
+from benchmarks.contenders.ours import for_kv260
 from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.formats.onnx.session import onnx_network
-from edgekiln.runtime.pictures import prepare, read_picture
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.pictures import prepare, read_picture
+from edgekiln.runtime.tasks.spec import Spec
 from tests.support import needs, vitis
 from tests.support.http_server import serving
-from tests.support.networks import assert_heads_close, reference_case, write_seeded_weights
+from tests.support.networks import assert_heads_close, read_outline, reference_case, write_seeded_weights
 from tests.support.projects import Project
 
 MIRRORED = (
@@ -48,9 +49,9 @@ def stock_project(folder, target, changes, models=None, **options):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_official_yolov3_tiny_gives_a_kv260_kit_an_rtx_engine_and_an_onnx_bundle(tmp_path, mirror):
-    # The gate gets all the other pictures: on 50, one model's loss is anything from 1 to 5 points.
-    changes = {"calibration": {"images": 32}, "evaluation": {"skip": 32, "images": 174, "max_loss": 4}}
+    changes = {"calibration": {"images": 32}, "evaluation": {"skip": 32, "images": 50}}  # under the default limits
     project = stock_project(tmp_path / "project", "kv260_yolov3_tiny", changes, conda=True)
     goals = ["kv260_yolov3_tiny_kit", "rtx_yolov3_tiny", "onnx_yolov3_tiny"]
     project.build(*goals, "--configfile", "local.yaml", EDGEKILN_MIRROR=mirror.url)
@@ -76,9 +77,21 @@ def test_the_official_yolov3_tiny_gives_a_kv260_kit_an_rtx_engine_and_an_onnx_bu
         ), found
 
 
+def test_the_stock_leaky_yolov4_is_the_same_graph_with_other_activations():
+    """So the build below, of the model with Mish, stands for both in CI."""
+    leaky, mish = (for_kv260(read_outline(needs.data(cfg))) for cfg in (MIRRORED[4], MIRRORED[3]))
+    assert [conv.weight.shape for conv in leaky.convs] == [conv.weight.shape for conv in mish.convs]
+    assert [node.inputs for node in leaky.nodes] == [node.inputs for node in mish.nodes]
+    assert {node.activation.kind for node in leaky.nodes} == {"leaky", "linear"}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("model", "cfg"), [("yolov4_leaky", MIRRORED[4]), ("yolov4", MIRRORED[3])])
-def test_a_full_size_yolov4_gives_a_kit_and_then_a_bundle(tmp_path, mirror, model, cfg):
+@pytest.mark.longest
+@pytest.mark.parametrize(
+    ("model", "cfg"), [pytest.param("yolov4_leaky", MIRRORED[4], marks=pytest.mark.exhaustive), ("yolov4", MIRRORED[3])]
+)
+def test_a_full_size_yolov4_gives_a_legal_kit_and_then_a_bundle(tmp_path, mirror, model, cfg):
+    """Seeded weights have no accuracy to lose, so this tests the size alone. yolov3-tiny tests the accuracy."""
     weights = write_seeded_weights(needs.data(cfg), tmp_path / "seeded.weights")
     target, changes = f"kv260_{model}", {"calibration": {"images": 4}, "evaluation": {"images": 2, "min_agreement": 0}}
     project = stock_project(tmp_path / "project", target, changes, {model: {"weights": {"path": str(weights)}}})

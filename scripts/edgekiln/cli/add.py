@@ -43,8 +43,8 @@ def add(
     A URL is downloaded now, and its checksum is recorded. Run it again with another --device for a second target.
     If anything is wrong, config.yaml stays as it was.
     """
-    from edgekiln.cli.addition import Addition
     from edgekiln.plan.project import CONFIG_FILE
+    from edgekiln.project.addition import Addition
 
     file = project.resolve() / CONFIG_FILE
     if not file.is_file():

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from edgekiln.cli.output import printable
 from edgekiln.errors import KilnError
+from edgekiln.text import printable
 
 BUNDLE_HELP = "A kit or bundle: its folder, or its .tar.gz."
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help=BUNDLE_HELP, show_default=False)]

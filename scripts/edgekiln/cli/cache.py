@@ -1,7 +1,7 @@
 """`edgekiln cache`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,13 +13,6 @@ from edgekiln.errors import KilnError
 
 if TYPE_CHECKING:
     from edgekiln.store.upkeep import Entry
-
-_SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400}
-_BYTES = {
-    f"{prefix}{ending}": base**power
-    for power, prefix in enumerate("kmgt", 1)
-    for ending, base in (("", 1000), ("b", 1000), ("ib", 1024))
-} | {"b": 1}
 
 app = typer.Typer(help="Show or prune the cache of downloads and step outputs. EDGEKILN_CACHE says where it is.")
 
@@ -62,12 +55,22 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Remove step outputs and downloads. A build makes or fetches again what it needs."""
+    from humanfriendly import parse_size, parse_timespan
+
     from edgekiln.store import upkeep
 
     if everything == (older_than is not None or max_size is not None):
         raise KilnError("Say what to remove: --older-than AGE, --max-size SIZE or both of these, or else --all.")
-    age = None if older_than is None else timedelta(seconds=_quantity(older_than, _SECONDS, "an age such as 30d"))
-    limit = None if max_size is None else int(_quantity(max_size, _BYTES, "a size such as 500MB or 20GiB"))
+    age = (
+        None
+        if older_than is None
+        else timedelta(seconds=_quantity(older_than, parse_timespan, "[hdw]", "an age such as 30d"))
+    )
+    limit = (
+        None
+        if max_size is None
+        else int(_quantity(max_size, parse_size, "b|[kmgt](i?b)?", "a size such as 500MB or 20GiB"))
+    )
     root = machine.cache()
     before = upkeep.total_size(upkeep.entries(root))
     removed = upkeep.prune(root, age, -1 if everything else limit)  # below zero, so that empty entries go too
@@ -86,12 +89,11 @@ def _summary(listed: list["Entry"]) -> dict[str, Any]:
     return {"entries": len(listed), "bytes": total_size(listed), "last_used": last_used}
 
 
-def _quantity(text: str, units: Mapping[str, int], expected: str) -> float:
+def _quantity(text: str, parse: Callable[[str], float], units: str, expected: str) -> float:
     """A unit is required: a bare 30 could mean days to one person and empty the cache for another."""
-    match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) ?([a-z]+)", text.strip().lower())
-    if not match or match[2] not in units:
+    if not re.fullmatch(rf"[0-9]{{1,7}}(\.[0-9]+)? ?({units})", text.strip().lower()):
         raise KilnError(f"Found {text!r}, and expected {expected}.")
-    return float(match[1]) * units[match[2]]
+    return parse(text)
 
 
 def _amount(summary: Mapping[str, Any]) -> str:

@@ -35,8 +35,8 @@ def deploy(
     The bundle is copied beside the one in use, verified and tested. Only then does the link FOLDER/TARGET switch to
     it, so a failed deploy leaves the board's model in place. The one before stays as FOLDER/TARGET.previous.
     """
-    from edgekiln.cli.board import Deployment
-    from edgekiln.cli.bundles import open_bundle
+    from edgekiln.bundles.deployment import Deployment
+    from edgekiln.bundles.opening import open_bundle
     from edgekiln.toolchains.remote import Remote
 
     remote = Remote(host, str(ssh_config) if ssh_config else None)

@@ -28,11 +28,11 @@ def detect(
     """
     import logging
 
-    from edgekiln.cli.bundles import open_bundle
+    from edgekiln.bundles.opening import open_bundle
     from edgekiln.config.devices import DEVICES
-    from edgekiln.runtime.detect import Options, run
-    from edgekiln.runtime.spec import Spec
-    from edgekiln.steps.exports import device_package
+    from edgekiln.devices.contents import kit_of
+    from edgekiln.runtime.programs.detect import Options, run
+    from edgekiln.runtime.tasks.spec import Spec
 
     options = Options(sources, output, as_json, frames=frames, repeat=repeat)
     options = options._replace(
@@ -43,4 +43,4 @@ def detect(
         if device.compiled:
             notice = "Simulating the %s from %s on this CPU. The latency is not the device's."
             logging.getLogger(__name__).info(notice, device.product, file)
-        run(options, spec, device_package(device.family).read_network(folder / file, spec))
+        run(options, spec, kit_of(device.family.name).read_network(folder / file, spec))

@@ -23,8 +23,8 @@ def diff(
     gates, accuracy and files. As for diff, the exit status is 0 if they are the same, 1 if they differ, and 2 if one
     cannot be read or is damaged.
     """
-    from edgekiln.cli.bundles import open_bundle
-    from edgekiln.cli.changes import compare_manifests, overall
+    from edgekiln.bundles.changes import compare_manifests, overall
+    from edgekiln.bundles.opening import open_bundle
 
     with trouble_exits_with_2(), open_bundle(first) as before, open_bundle(second) as after:
         sections = compare_manifests(before.manifest, after.manifest)

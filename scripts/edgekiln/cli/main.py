@@ -18,10 +18,10 @@ from edgekiln.cli.diff import diff
 from edgekiln.cli.doctor import doctor
 from edgekiln.cli.init import init
 from edgekiln.cli.inspect import inspect
-from edgekiln.cli.output import printable
 from edgekiln.cli.reproduce import reproduce
 from edgekiln.cli.verify import verify
 from edgekiln.errors import KilnError
+from edgekiln.text import printable
 
 app = typer.Typer(
     help="What is not a build: set up a project, and check, try and ship what Snakemake made.",

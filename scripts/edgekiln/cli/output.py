@@ -1,15 +1,15 @@
 """Printing results, for people or as JSON. Names come from users' files, so nothing here is read as Rich markup."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
 
+from edgekiln.text import printable
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNWRAPPED = 10_000  # columns: in a pipe or a log, a row stays on one line
 
 
@@ -39,8 +39,3 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey, and the bytes of names that are not UTF-8."""
-    return _CONTROL.sub(lambda found: ascii(found.group())[1:-1], text)

@@ -14,7 +14,7 @@ from edgekiln.cli.output import AsJson, print_json, say
 from edgekiln.errors import KilnError
 
 if TYPE_CHECKING:
-    from edgekiln.cli.reproduction.attempt import Outcome
+    from edgekiln.bundles.reproduction.attempt import Reproduction
 
 _FROM_HELP = "A folder to search for the model's files and the pictures, at any depth. It may be repeated."
 _COMPILE_HELP = "Redo only the compile, from the bundle's own graph. This runs the bundle's own compile script."
@@ -42,19 +42,19 @@ def reproduce(
     downloads, or at their URLs. The exit status is 0 if all that was compared is identical, 1 if a stage differs, and
     2 if the rebuild could not be done.
     """
-    from edgekiln.cli.bundles import open_bundle
-    from edgekiln.cli.reproduction.attempt import rebuild, recompile
-    from edgekiln.cli.reproduction.workshop import Workshop, toolchain_for
+    from edgekiln.bundles.opening import open_bundle
+    from edgekiln.bundles.reproduction.attempt import rebuild, recompile
+    from edgekiln.bundles.reproduction.scratch_project import ScratchProject, toolchain_for
 
     with trouble_exits_with_2(), open_bundle(bundle) as opened, _work_folder(keep) as scratch:
         toolchain = toolchain_for(opened.manifest, config) if config and opened.manifest["compiler"] else None
-        workshop = Workshop(opened.manifest, toolchain, cores or len(os.sched_getaffinity(0)))
-        outcome = recompile(workshop, opened, scratch) if compile_only else rebuild(workshop, folders or [], scratch)
+        project = ScratchProject(opened.manifest, toolchain, cores or len(os.sched_getaffinity(0)))
+        outcome = recompile(project, opened, scratch) if compile_only else rebuild(project, folders or [], scratch)
     if as_json:
         difference = outcome.difference and outcome.difference._asdict()
         print_json({"identical": not difference, **vars(outcome), "difference": difference})
     else:
-        say("\n".join(_report(workshop.name, outcome)))
+        say("\n".join(_report(project.name, outcome)))
     raise typer.Exit(1 if outcome.difference else 0)
 
 
@@ -69,7 +69,7 @@ def _work_folder(keep: Path | None) -> Iterator[Path]:
     yield keep.resolve()
 
 
-def _report(name: str, outcome: "Outcome") -> Iterator[str]:
+def _report(name: str, outcome: "Reproduction") -> Iterator[str]:
     if outcome.difference:
         stage, what, why = outcome.difference
         yield f"\n{name} differs, first at {stage}:"

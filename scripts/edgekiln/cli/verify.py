@@ -12,8 +12,8 @@ def verify(bundle: BundlePath, as_json: AsJson = False) -> None:
     Finds changed, missing and extra files, and checks that SHA256SUMS, the manifest and the in-toto statement agree.
     It works offline, and runs nothing from the bundle. The exit status is 1 if anything is wrong.
     """
-    from edgekiln.cli.bundles import START_AGAIN, examined
-    from edgekiln.cli.manifests import load_manifest, title
+    from edgekiln.bundles.manifests import load_manifest, title
+    from edgekiln.bundles.opening import START_AGAIN, examined
     from edgekiln.records.verdict import describe_states
 
     with examined(bundle) as (folder, faults):

@@ -44,7 +44,7 @@ def read_document(path: Path, name: str) -> Document:
         root = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except yaml.YAMLError as error:
         raise KilnError(_syntax_error(error, text, name)) from None
-    reader = _Reader(name, path.absolute().parent)
+    reader = _YamlReader(name, path.absolute().parent)
     values = reader.read(root, ()) if root else None
     if not isinstance(values, dict | None):
         raise KilnError(f"{name} must hold keys such as `models:` and `targets:`, each at the start of a line.")
@@ -67,7 +67,7 @@ def _syntax_error(error: yaml.YAMLError, text: str, name: str) -> str:
     return f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML ({error.problem}). {advice}"
 
 
-class _Reader:
+class _YamlReader:
     def __init__(self, name: str, folder: Path) -> None:
         self.name, self.folder = name, folder
         self.document = Document()

@@ -22,7 +22,7 @@ class Context:
     missing: list[tuple[KeyPath, str]] = field(default_factory=list)  # paths that lead nowhere
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     """A mapping that rejects unknown keys. An empty value counts as no value."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
@@ -53,14 +53,14 @@ class Section(BaseModel):
         return schema
 
 
-def section_of(section: type[Section], key: str) -> tuple[type[Section] | None, bool]:
+def section_of(section: type[ConfigSection], key: str) -> tuple[type[ConfigSection] | None, bool]:
     """Return the section that a key holds, if any, and whether the key holds several entries by name."""
     annotation = section.model_fields[key].annotation if key in section.model_fields else None
     return next(_sections_in(annotation), None), get_origin(annotation) is dict
 
 
-def _sections_in(annotation: Any) -> Iterator[type[Section]]:
-    if isinstance(annotation, type) and issubclass(annotation, Section):
+def _sections_in(annotation: Any) -> Iterator[type[ConfigSection]]:
+    if isinstance(annotation, type) and issubclass(annotation, ConfigSection):
         yield annotation
     for argument in get_args(annotation):
         yield from _sections_in(argument)

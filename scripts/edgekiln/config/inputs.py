@@ -6,14 +6,14 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from edgekiln.config.fields import LocalPath, Section, absolute, listed, matching
+from edgekiln.config.fields import ConfigSection, LocalPath, absolute, listed, matching
 from edgekiln.config.machine import TOOL_TIMEOUT
 
 # The address is not echoed, since it may hold a password.
 Url = Annotated[str, Field(pattern=r"^((https?|ftp)://([^\s/\[\]]+|\[[0-9a-fA-F:]+\](:\d+)?)(/\S*)?|file:///.+)$")]
 
 
-class Source(Section):
+class SourceConfig(ConfigSection):
     """A file: a path or a URL alone, or these keys."""
 
     shorthand = "path"
@@ -58,14 +58,14 @@ class Source(Section):
         return bool(self.path) and not (self.sha256 or self.md5 or self.member)
 
 
-class ModelConfig(Section):
+class ModelConfig(ConfigSection):
     """A Darknet detector."""
 
-    cfg: Source
+    cfg: SourceConfig
     """The network's description."""
-    weights: Source
+    weights: SourceConfig
     """They must fit the cfg to the byte."""
-    names: Source | None = None
+    names: SourceConfig | None = None
     """One class a line. Without it, classes are numbered."""
     size: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None = None
     """Width and height, in place of the cfg's."""
@@ -73,7 +73,7 @@ class ModelConfig(Section):
     """The anchors of each head, in the cfg's order of heads, in place of its `mask=` lines."""
 
 
-class Generated(Section):
+class Generated(ConfigSection):
     """Labelled pictures of shapes, as the demo uses."""
 
     count: Annotated[int, Field(ge=1, le=100_000)]
@@ -82,14 +82,14 @@ class Generated(Section):
     """Of the first picture."""
 
 
-class DatasetConfig(Section):
+class DatasetConfig(ConfigSection):
     """Pictures, with or without labels. A bare source stands for `images`."""
 
     shorthand = "images"
 
-    images: Source | None = None
+    images: SourceConfig | None = None
     """A folder (with its subfolders), a zip or tar archive, or a list file such as Darknet's train.txt."""
-    labels: Source | None = None
+    labels: SourceConfig | None = None
     """A COCO JSON file, or a folder or archive of Darknet .txt files. It may be the same as `images`."""
     generated: Generated | None = None
     """In place of `images` and `labels`."""
@@ -103,7 +103,7 @@ class DatasetConfig(Section):
         return self
 
 
-class ToolchainConfig(Section):
+class ToolchainConfig(ConfigSection):
     """Where a vendor's tool runs. One named `vitis` or `tensorrt` serves the targets that name none, except `rtx`."""
 
     run: Literal["local", "docker", "podman", "apptainer", "ssh"]

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.document import Document, KeyPath
-from edgekiln.config.fields import Context, Section, section_of
+from edgekiln.config.fields import ConfigSection, Context, section_of
 from edgekiln.config.schema import KIT_SUFFIX, Config
 from edgekiln.errors import KilnError, did_you_mean
 
@@ -119,7 +119,7 @@ def _meant(key: KeyPath) -> str | None:
 
 
 def _keys_at(key: KeyPath) -> list[str]:
-    section: type[Section] = Config
+    section: type[ConfigSection] = Config
     is_entry_name = False
     for part in key:
         inner, is_entry_name = (section, False) if is_entry_name else section_of(section, str(part))

@@ -3,8 +3,8 @@
 from typing import Any
 
 from edgekiln.config.document import Document
-from edgekiln.config.fields import Section, off_as, on_as_defaults, section_of
-from edgekiln.config.inputs import Source
+from edgekiln.config.fields import ConfigSection, off_as, on_as_defaults, section_of
+from edgekiln.config.inputs import SourceConfig
 from edgekiln.config.schema import Config
 from edgekiln.config.targets import Evaluation
 
@@ -17,16 +17,18 @@ def overlay(base: Document, other: Document) -> Document:
     return Document(values, base.places | other.places, base.mistakes + other.mistakes)
 
 
-def _merge_section(section: type[Section], base: Any, other: Any) -> Any:
+def _merge_section(section: type[ConfigSection], base: Any, other: Any) -> Any:
     below, above = _long_form(section, base), _long_form(section, other)
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return other
-    if section is Source and _ORIGIN_KEYS & above.keys():  # another file, to which the old checksum does not apply
+    if (
+        section is SourceConfig and _ORIGIN_KEYS & above.keys()
+    ):  # another file, to which the old checksum does not apply
         return other
     return below | {key: _merge_value(section, key, below.get(key), value) for key, value in above.items()}
 
 
-def _merge_value(section: type[Section], key: str, base: Any, other: Any) -> Any:
+def _merge_value(section: type[ConfigSection], key: str, base: Any, other: Any) -> Any:
     inner, has_names = section_of(section, key)
     if not has_names:
         return _merge_section(inner, base, other) if inner else other
@@ -35,5 +37,5 @@ def _merge_value(section: type[Section], key: str, base: Any, other: Any) -> Any
     return base | {name: _merge_section(inner, base.get(name), each) if inner else each for name, each in other.items()}
 
 
-def _long_form(section: type[Section], value: Any) -> Any:
+def _long_form(section: type[ConfigSection], value: Any) -> Any:
     return section.expand(on_as_defaults(off_as(None)(value)) if section is Evaluation else value)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from edgekiln.config.fields import Name, Section, absolute, listed, name_in
+from edgekiln.config.fields import ConfigSection, Name, absolute, listed, name_in
 from edgekiln.config.inputs import DatasetConfig, ModelConfig, ToolchainConfig
 from edgekiln.config.targets import Target
 
@@ -15,7 +15,7 @@ def _folder_or_url(value: Any) -> Any:
     return absolute(value) if isinstance(value, str) and "://" not in value else value
 
 
-class Publish(Section):
+class Publish(ConfigSection):
     """Where a group's good bundles go. A bare folder or URL stands for `to`."""
 
     shorthand = "to"
@@ -28,7 +28,7 @@ class Publish(Section):
     """Building one of these groups publishes it."""
 
 
-class Config(Section):
+class Config(ConfigSection):
     """An edgekiln project."""
 
     models: dict[Name, ModelConfig] = {}

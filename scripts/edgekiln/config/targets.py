@@ -16,23 +16,16 @@ from pydantic import (
 )
 
 from edgekiln.config.devices import DEVICES
-from edgekiln.config.fields import LocalPath, Section, check_choice, name_in, off_as, on_as_defaults
+from edgekiln.config.fields import ConfigSection, LocalPath, check_choice, name_in, off_as, on_as_defaults
 from edgekiln.records.verdict import AP_LOSS_FACTOR, MIN_AGREEMENT, Limits
 
-_DPU_KEYS = ("arch", "fingerprint", "overlay", "quantizer", "replace_mish", "tuning", "split_heads")
-_FAMILIES_OF_KEY = dict.fromkeys(_DPU_KEYS, ("vitis",)) | {
-    "toolchain": ("vitis", "tensorrt"),
-    "outputs": ("tensorrt", "onnx"),
-    "batch": ("tensorrt", "onnx"),
-    "workspace": ("tensorrt",),
-    "compute_capabilities": ("tensorrt",),
-}
+_DEVICE_KEYS = {key for device in DEVICES.values() for key in (*device.keys, *device.family.keys)}
 _LEAST_TUNING = 100
 _Points = Annotated[float, Field(ge=0, le=100)]
 _TuningInput = NonNegativeInt | Literal["auto", False]
 
 
-class Calibration(Section):
+class Calibration(ConfigSection):
     """The pictures that INT8 is fitted on. A bare name stands for `dataset`."""
 
     shorthand = "dataset"
@@ -44,7 +37,7 @@ class Calibration(Section):
     the gate."""
 
 
-class Evaluation(Section):
+class Evaluation(ConfigSection):
     """The accuracy gate. It leaves out the calibration pictures. A bare name stands for `dataset`."""
 
     shorthand = "dataset"
@@ -96,7 +89,7 @@ def _tuning(value: Any) -> Any:
     raise ValueError(f"found {value!r}, and expected auto, false or a number of pictures from {_LEAST_TUNING} up.")
 
 
-class Target(Section):
+class Target(ConfigSection):
     """One model for one device. Its name becomes a Snakemake target."""
 
     model: Annotated[str, name_in("models", "model")]
@@ -126,8 +119,8 @@ class Target(Section):
     replace_mish: Annotated[Literal["hard-swish", "leaky", False], BeforeValidator(off_as(False))] = "hard-swish"
     """DPU: what Mish and Swish are refitted to. `false` refuses a model that has them."""
     tuning: Annotated[int | Literal["auto"], BeforeValidator(_tuning, json_schema_input_type=_TuningInput)] = "auto"
-    """DPU: on how many variants of the calibration pictures all weights are tuned, once Mish or Swish is replaced.
-    `auto` takes a few minutes' worth for a small model, and none for a large one. `false` is none."""
+    """DPU: on how many augmented samples of the calibration pictures all weights are tuned, once Mish or Swish is
+    replaced. `auto` takes a few minutes' worth for a small model, and none for a large one. `false` is none."""
     split_heads: bool = True
     """DPU: edgekiln's quantizer may write a head as the sum of two convolutions, where that gives truer boxes."""
     outputs: Literal["heads", "boxes"] = "heads"
@@ -161,12 +154,11 @@ class Target(Section):
                 raise ValueError("int8 is fitted on your pictures. Add `calibration: {dataset: NAME}`.")
         return calibration
 
-    @field_validator(*_FAMILIES_OF_KEY)
+    @field_validator(*_DEVICE_KEYS)
     @classmethod
     def _concerns_the_device(cls, value: Any, info: ValidationInfo) -> Any:
         key, device = str(info.field_name), info.data.get("device")
-        users = [name for name, each in DEVICES.items() if each.family in _FAMILIES_OF_KEY[key]]
-        users = ["rtx"] if key == "compute_capabilities" else users
+        users = [name for name, each in DEVICES.items() if each.takes(key)]
         if device and device not in users:
             raise ValueError(f"this key means nothing for {device}. It is for {', '.join(users)}.")
         if key == "fingerprint" and (info.data.get("arch") or info.data.get("overlay")):
@@ -181,7 +173,7 @@ class Target(Section):
 
     @property
     def family(self) -> str:
-        return DEVICES[self.device].family
+        return DEVICES[self.device].family.name
 
     @property
     def compiled(self) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from edgekiln.model.activations import Activation
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import KINDS, Pads
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
 
 _FROM_JSON = {"inputs": tuple, "stride": tuple, "pads": Pads._make, "activation": lambda value: Activation(*value)}
 

@@ -1,11 +1,11 @@
-"""A detector: nodes in running order, and the spec that says how to feed and decode them."""
+"""A model: nodes in running order, and the spec that says how to feed and decode them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from edgekiln.model.nodes import Conv, Node, Shape
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
 
 INPUT = "input"  # the tensor of RGB or grey values in 0..1
 
@@ -18,8 +18,8 @@ class Model:
 
     @property
     def outputs(self) -> list[str]:
-        """The tensor that each head reads, in the heads' order."""
-        return [head.output for head in self.spec.heads]
+        """The tensors that the heads read, in the heads' order."""
+        return self.spec.tensors
 
     @cached_property
     def by_name(self) -> dict[str, Node]:
@@ -57,7 +57,7 @@ class Model:
         )
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Model":
-        """The same detector with other nodes, less those that no head depends on."""
+        """Return the same model with other nodes, less those that no head depends on."""
         needed, kept = set(self.outputs), []
         for node in reversed(list(nodes)):
             if node.name in needed:

@@ -1,7 +1,8 @@
 """The kinds of node. Each makes one tensor, which has the node's name. Batch-norm is always folded in."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import Enum, auto
+from typing import ClassVar, NamedTuple
 
 from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.runtime.arrays import Array
@@ -23,19 +24,46 @@ class Pads(NamedTuple):
     right: int = 0
 
 
+class Gain(Enum):
+    """What a node, short of its activation, does with a positive gain on each channel of its inputs."""
+
+    ABSORBS = auto()  # its weights can undo the gain, and give its outputs any other
+    COMMUTES = auto()  # each output channel has the gain of the one input channel that it comes from
+    COMMUTES_IF_EQUAL = auto()  # the same, if all inputs have the same gains
+    COMMUTES_WITH_FIRST = auto()  # the same for the first input; the others must keep their scale
+    BLOCKS = auto()  # its inputs and its output must keep their scale
+
+
+class Grid(Enum):
+    """Whether a node's output can lie on the INT8 grid of its inputs."""
+
+    OWN = auto()  # it needs a grid of its own
+    SAME_RANGE = auto()  # its values stay within their range, and fall between their steps
+    SAME_VALUES = auto()  # it only moves values, so rounding after it equals rounding before it
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Node:
+    """Each kind declares `gain` and `grid`. There is no default, since a wrong one would spoil a model in silence."""
+
+    gain: ClassVar[Gain]
+    grid: ClassVar[Grid]
+
     name: str
     inputs: tuple[str, ...]
     activation: Activation = LINEAR  # only Conv, Add, Mul and Activate have any other
-    line: int = 0  # of the source file, for messages
+    line: int = 0  # of the source file, for messages; 0 where the source has no lines
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        if missing := [fact for fact in ("gain", "grid") if not abstract and fact not in vars(cls)]:
+            raise TypeError(f"The node kind {cls.__name__} must declare {' and '.join(missing)}.")
 
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Window(Node):
+class Window(Node, abstract=True):
     """A node that slides a window over its input."""
 
     stride: tuple[int, int] = (1, 1)  # down, across
@@ -64,6 +92,8 @@ class Window(Node):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Conv(Window):
+    gain, grid = Gain.ABSORBS, Grid.OWN
+
     weight: Array  # float32: outputs, inputs / groups, height, width
     bias: Array
     groups: int = 1
@@ -87,6 +117,8 @@ class Conv(Window):
 class MaxPool(Window):
     """Padded cells never win."""
 
+    gain, grid = Gain.COMMUTES, Grid.SAME_VALUES
+
     size: int
 
     @property
@@ -96,6 +128,8 @@ class MaxPool(Window):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GlobalAvgPool(Node):
+    gain, grid = Gain.COMMUTES, Grid.SAME_RANGE
+
     def shape(self, *inputs: Shape) -> Shape:
         return Shape(inputs[0].channels, 1, 1)
 
@@ -103,6 +137,8 @@ class GlobalAvgPool(Node):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Upsample(Node):
     """Repeats each cell."""
+
+    gain, grid = Gain.COMMUTES, Grid.SAME_VALUES
 
     factor: int
 
@@ -115,6 +151,8 @@ class Upsample(Node):
 class Concat(Node):
     """Joins two or more inputs along the channels."""
 
+    gain, grid = Gain.COMMUTES, Grid.SAME_VALUES
+
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0]._replace(channels=sum(shape.channels for shape in inputs))
 
@@ -122,6 +160,8 @@ class Concat(Node):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Slice(Node):
     """Takes a range of channels."""
+
+    gain, grid = Gain.COMMUTES, Grid.SAME_VALUES
 
     start: int
     stop: int
@@ -134,20 +174,28 @@ class Slice(Node):
 class Add(Node):
     """The sum of two inputs of one shape."""
 
+    gain, grid = Gain.COMMUTES_IF_EQUAL, Grid.OWN
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Mul(Node):
     """The product of two inputs. The second may have one cell, or one channel, and is then broadcast."""
+
+    gain, grid = Gain.COMMUTES_WITH_FIRST, Grid.OWN
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Activate(Node):
     """An activation on its own."""
 
+    gain, grid = Gain.COMMUTES, Grid.OWN
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reorg(Node):
     """YOLOv2's shuffle, which is not space-to-depth: view the CHW tensor as `view`, and permute that by ORDER."""
+
+    gain, grid = Gain.BLOCKS, Grid.SAME_VALUES
 
     ORDER = (2, 4, 0, 1, 3)
     factor: int

@@ -1,4 +1,4 @@
-"""The record of a change made to a model, for the terminal, the manifest and the report."""
+"""What was done to a model, and what that cost, for the terminal, the manifest and the report."""
 
 from dataclasses import dataclass
 
@@ -10,3 +10,13 @@ class Rewrite:
     nodes: tuple[str, ...]
     exact: bool = True  # False where the model's outputs change
     added_operations: int = 0
+
+
+@dataclass(frozen=True)
+class LayerError:
+    """How far one convolution's output is from the float model's, on the calibration pictures."""
+
+    name: str
+    snr_db: float  # with the errors of all layers before it
+    own_snr_db: float  # with its own rounding and clipping alone
+    share: float  # its own part, 0..1, of what all layers' errors cost the results

@@ -1,17 +1,17 @@
-"""Digests of the code and the environment that a step runs, so that a change reruns just what it can affect."""
+"""Digests of the code and the environment that a step runs, so that a change reruns just what it can affect.
 
+A module that copies or imports files by name lists them, as glob patterns, in a constant DEPENDS_ON.
+"""
+
+import ast
 import hashlib
-import re
+import os
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from edgekiln.store.digest import sha256_json
-
-# A pattern is enough for formatted code, and several times faster than parsing at every start.
-_IMPORT = re.compile(rb"^\s*from (\.+|edgekiln\b)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_COPIES_RUNTIME = "devices/assemble.py"
+from edgekiln.digest import sha256_json
 
 
 @cache
@@ -23,9 +23,9 @@ def code_digest(package: Path, *modules: str) -> str:
 
 
 def files_used(package: Path, *modules: str) -> set[Path]:
-    """The files of these modules (as in 'steps.read_darknet'), of all that they import, and of their templates."""
+    """Return the files of these modules (as in 'steps.check_file'), of all that they import, and of their templates."""
     found: set[Path] = set()
-    waiting = [file for module in modules for file in _module_files(package, module.split("."))]
+    waiting = [file for module in modules for file in _module_files(package, *module.split("."))]
     while waiting:
         file = waiting.pop()
         if file not in found:
@@ -39,11 +39,10 @@ def _read(file: Path) -> bytes:
     return file.read_bytes()
 
 
-def _module_files(package: Path, parts: list[str]) -> Iterator[Path]:
-    module = package.joinpath(*parts)
-    for file in (module.with_name(f"{module.name}.py"), module / "__init__.py"):
-        if file.is_relative_to(package) and file.is_file():
-            yield file
+@cache
+def _module_files(package: Path, *parts: str) -> list[Path]:
+    module = os.path.join(package, *parts)
+    return [Path(file) for file in (f"{module}.py", f"{module}/__init__.py") if os.path.isfile(file)]
 
 
 @cache
@@ -52,19 +51,33 @@ def _needs(package: Path, file: Path) -> list[Path]:
         return []
     source = _read(file)
     needs: list[Path] = []
-    for start, rest, names in _IMPORT.findall(source):
-        base = package if start == b"edgekiln" else file.parents[len(start) - 1]
-        parts = [*base.relative_to(package).parts, *filter(None, rest.decode().split("."))]
-        needs += _module_files(package, parts)
-        if package.joinpath(*parts).is_dir():
-            needs += (
-                each for name in re.findall(rb"\w+", names) for each in _module_files(package, [*parts, name.decode()])
-            )
+    for node in _statements(ast.parse(source).body):
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "DEPENDS_ON":
+            needs += (each for pattern in ast.literal_eval(node.value) for each in package.glob(pattern))
+        for first, *parts in _imported(node, file.relative_to(package.parent).parts):
+            needs += _module_files(package, *parts) if first == package.name else ()
     if b"render(" in source or b"PackageLoader(" in source:
         needs += (each for each in file.parent.glob("templates/**/*") if each.is_file())
-    if file == package / _COPIES_RUNTIME:
-        needs += package.glob("runtime/*.py")
     return needs
+
+
+def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Yield the statements at any depth, but for those that only a type checker reads."""
+    for node in body:
+        if not (isinstance(node, ast.If) and getattr(node.test, "id", None) == "TYPE_CHECKING"):
+            yield node
+            for part in ("body", "handlers", "orelse", "finalbody", "cases"):
+                yield from _statements(getattr(node, part, []))
+
+
+def _imported(node: ast.stmt, place: tuple[str, ...]) -> list[list[str]]:
+    """Return the dotted names that a statement in the file at `place` may import as modules."""
+    if isinstance(node, ast.Import):
+        return [alias.name.split(".") for alias in node.names]
+    if not isinstance(node, ast.ImportFrom):
+        return []
+    module = [*(place[: -node.level] if node.level else ()), *(node.module.split(".") if node.module else ())]
+    return [module, *([*module, alias.name] for alias in node.names)]
 
 
 @cache

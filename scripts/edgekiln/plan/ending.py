@@ -10,6 +10,7 @@ from edgekiln.plan.project import DEMO, Project
 from edgekiln.plan.regression import judge_drop
 from edgekiln.plan.summary import summarize
 from edgekiln.plan.withdrawal import withdraw
+from edgekiln.records.steps import AssembleKit
 
 
 class Ending(NamedTuple):
@@ -52,6 +53,6 @@ def _kit_holds(project: Project, outcome: Outcome, blocked: Mapping[str, str], u
     """Whether a goal failed only for its vendor's tool."""
     if outcome.name in blocked:
         return outcome.name in project.config.targets and find_obstacle(project, outcome.name, tools=False) is None
-    kits = [job for job in project.goals[outcome.name].archive.job.chain if job.step == "assemble_kit"]
+    kits = [job for job in project.goals[outcome.name].archive.job.chain if job.step == AssembleKit.rule]
     passed = all(gate["state"] != "failed" for gate in outcome.gates)
     return passed and any(job.log not in unfinished for job in kits)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from edgekiln.config.layout import ARTIFACTS
 from edgekiln.errors import KilnError
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
+from edgekiln.records.layout import ARTIFACTS
 from edgekiln.records.verdict import gate_states
 from edgekiln.report.index import render_index
 from edgekiln.store.atomic import staged_file

@@ -1,52 +1,66 @@
 """The jobs that bring in models and pictures. Targets share them."""
 
-from typing import Any
+from typing import NamedTuple
 
-from edgekiln.config.inputs import Source
+from edgekiln.config.inputs import SourceConfig
 from edgekiln.config.schema import Config
 from edgekiln.config.targets import Target
+from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError
-from edgekiln.plan.jobs import Given, Input, Job
-from edgekiln.store.digest import sha256_json
+from edgekiln.records.jobs import Given, Input, Job, Made
+from edgekiln.records.steps import MODEL_FILE, FetchSource, GeneratePictures, SelectPictures
+from edgekiln.sources.source import source_of
 
 CALIBRATION_PICTURES = 100
 _NEED_LABELS = ("max_ap_loss", "min_ap50", "max_drop")
 
 
-def source_file(source: Source | None, key: str, lock_file: str) -> Input | None:
-    if source is None:
-        return None
+def source_file(source: SourceConfig, key: str, lock_file: str) -> Input:
     if source.path and source.is_plain_path:
         return Given(source.path, key)
-    fields = source.model_dump(include={"sha256", "md5", "member", "name"})
-    inputs: dict[str, Any] = {"file": Given(source.path, key)} if source.path else {}
     urls = tuple(source.addresses)
-    local = {"source": fields, "lock_file": lock_file, "key": key, "urls_in": f"EDGEKILN_URLS_{sha256_json(urls)[:10]}"}
-    return Job("fetch_source", key.partition(".")[2], inputs, local=local, urls=urls, environment="base").file("file")
-
-
-def read_job(config: Config, name: str, lock_file: str) -> Job:
-    model = config.models[name]
-    sources = {"cfg": model.cfg, "weights": model.weights, "names": model.names}
-    return Job(
-        "read_darknet",
-        name,
-        {key: source_file(source, f"models.{name}.{key}", lock_file) for key, source in sources.items()},
-        {"size": model.size, "masks": model.masks, "cfg_name": model.cfg.file_name},
-        {"shown": {key: source.file_name for key, source in sources.items() if source}},
+    fetch = FetchSource[Input](
+        file=Given(source.path, key) if source.path else None,
+        source=source.model_dump(include={"sha256", "md5", "member", "name"}),
+        lock_file=lock_file,
+        key=key,
+        urls_in=f"EDGEKILN_URLS_{sha256_json(urls)[:10]}",
     )
+    return Job(fetch, key.partition(".")[2], "base", urls=urls).file(FetchSource.FILE)
 
 
-def calibration_job(config: Config, target: Target, lock_file: str) -> Job | None:
+class PlannedModel(NamedTuple):
+    source: str
+    model: Made
+    original: Input | None  # see `ModelSource.original`
+
+
+def plan_model(config: Config, name: str, lock_file: str) -> PlannedModel:
+    model = config.models[name]
+    source = source_of(model)
+    given = {key: getattr(model, key) for key in source.files}
+    files = {key: source_file(each, f"models.{name}.{key}", lock_file) for key, each in given.items() if each}
+    read = Job(source.plan_read(model, files), name)
+    return PlannedModel(source.name, read.file(MODEL_FILE), files[source.original] if source.original else None)
+
+
+def plan_calibration(config: Config, target: Target, lock_file: str) -> Made | None:
     if target.calibration is None or target.chosen_precision != "int8":
         return None
     dataset, count = target.calibration.dataset, target.calibration.images
     feeds_the_gate = target.evaluation is not None and target.evaluation.dataset in (None, dataset)
-    settings = {"count": count or CALIBRATION_PICTURES, "spare_some": feeds_the_gate and count is None}
-    return _pictures_job(config, dataset, lock_file, "calibration", settings)
+    images, _, shown = _dataset_files(config, dataset, lock_file)
+    select = SelectPictures[Input](
+        images=images,
+        use="calibration",
+        count=count or CALIBRATION_PICTURES,
+        spare_some=feeds_the_gate and count is None,
+        shown=shown,
+    )
+    return Job(select, dataset).file(SelectPictures.PICTURES)
 
 
-def evaluation_job(config: Config, target: Target, lock_file: str, calibration: Job | None) -> Job | None:
+def plan_evaluation(config: Config, target: Target, lock_file: str, calibration: Made | None) -> Made | None:
     evaluation = target.evaluation
     dataset = evaluation and (evaluation.dataset or (target.calibration and target.calibration.dataset))
     if evaluation is None or (not dataset and "evaluation" not in target.model_fields_set):
@@ -61,33 +75,31 @@ def evaluation_job(config: Config, target: Target, lock_file: str, calibration: 
             f"`evaluation.{needing[0]}` needs labels, and the data set '{dataset}' has none. Give it `labels`, or "
             "remove that key."
         )
-    settings = {"count": evaluation.images, "skip": evaluation.skip, "chosen": evaluation.dataset is not None}
-    return _pictures_job(config, dataset, lock_file, "evaluation", settings, calibration)
-
-
-def _pictures_job(
-    config: Config, name: str, lock_file: str, use: str, settings: dict[str, Any], leave_out: Job | None = None
-) -> Job:
-    dataset = config.datasets[name]
-    if dataset.generated:
-        images: Input | None = Job("generate_pictures", name, {}, dataset.generated.model_dump()).file("pictures.zip")
-        labels = images
-    else:
-        images = source_file(dataset.images, f"datasets.{name}.images", lock_file)
-        same = dataset.labels == dataset.images
-        labels = images if same else source_file(dataset.labels, f"datasets.{name}.labels", lock_file)
-    shown = {
-        key: source.file_name if source else name
-        for key, source in (("images", dataset.images), ("labels", dataset.labels))
-    }
-    return Job(
-        "select_pictures",
-        name,
-        {
-            "images": images,
-            "labels": labels if use == "evaluation" else None,
-            "leave_out": leave_out.file("pictures.zip") if leave_out else None,
-        },
-        {"use": use, **settings},
-        {"shown": shown},
+    images, labels, shown = _dataset_files(config, dataset, lock_file)
+    select = SelectPictures[Input](
+        images=images,
+        labels=labels,
+        leave_out=calibration,
+        use="evaluation",
+        count=evaluation.images,
+        skip=evaluation.skip,
+        chosen=evaluation.dataset is not None,
+        shown=shown,
     )
+    return Job(select, dataset).file(SelectPictures.PICTURES)
+
+
+def _dataset_files(config: Config, name: str, lock_file: str) -> tuple[Input, Input | None, dict[str, str]]:
+    """Return a data set's pictures, its labels, and what messages call them."""
+    dataset = config.datasets[name]
+    sources = {"images": dataset.images, "labels": dataset.labels}
+    shown = {key: source.file_name if source else name for key, source in sources.items()}
+    if dataset.generated:
+        generate = GeneratePictures[Input](count=dataset.generated.count, seed=dataset.generated.seed)
+        made = Job(generate, name).file(GeneratePictures.PICTURES)
+        return made, made, shown
+    assert dataset.images
+    images = source_file(dataset.images, f"datasets.{name}.images", lock_file)
+    if dataset.labels is None or dataset.labels == dataset.images:
+        return images, images if dataset.labels else None, shown
+    return images, source_file(dataset.labels, f"datasets.{name}.labels", lock_file), shown

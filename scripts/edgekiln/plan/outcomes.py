@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from edgekiln.config.schema import KIT_SUFFIX
-from edgekiln.plan.jobs import Job
 from edgekiln.plan.project import Project
+from edgekiln.records.files import FAILURE_SUFFIX, RECORD, read_json
+from edgekiln.records.jobs import Job
+from edgekiln.records.steps import EXPORT_FILE
 from edgekiln.records.verdict import Accuracy, GateRecord, Verdict
-from edgekiln.store.records import EXPORT, FAILURE_SUFFIX, RECORD, read_json
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
 
     records = filter(None, (finished(job, RECORD) for job in jobs))
     notes = [warning for record in records for warning in read_json(record)["warnings"]]
-    exports = [export for job in jobs if (export := finished(job, EXPORT))]
+    exports = [export for job in jobs if (export := finished(job, EXPORT_FILE))]
     notes += [each["summary"] for export in exports[-1:] for each in read_json(export)["rewrites"] if not each["exact"]]
     archive, judged = finished(*goal.archive), finished(*goal.verdict)
     verdict: Verdict | None = read_json(judged) if judged else None

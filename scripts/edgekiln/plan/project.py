@@ -1,18 +1,22 @@
 """A project: its config, with the demo beside it, and the jobs behind each name."""
 
 import os
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.devices import FAMILIES
 from edgekiln.config.document import Document, read_document
 from edgekiln.config.load import load_config
 from edgekiln.config.overlay import overlay
 from edgekiln.config.schema import KIT_SUFFIX
+from edgekiln.devices.family import planner_of
 from edgekiln.errors import KilnError
-from edgekiln.plan.jobs import Job, Made
 from edgekiln.plan.targets import Goal, plan_target
+from edgekiln.records.jobs import Input, Job, Made
+from edgekiln.records.spec import StepSpec
+from edgekiln.records.steps import DrawDetections
+from edgekiln.sources.source import all_sources
 
 CONFIG_FILE = "config.yaml"
 LOCK_FILE = "edgekiln.lock"
@@ -36,7 +40,7 @@ class Project:
         document = overlay(document, Document(dict(overrides or {})))
         demo = self._demo_for(document)
         self.has_demo = demo is not None
-        self.config = load_config(overlay(document, demo) if demo else document, self._rule_names())
+        self.config = load_config(overlay(document, demo) if demo else document, {HELP, *declared_steps()})
         self.lock_file = (files[-1].absolute().parent if files else Path.cwd()) / LOCK_FILE
         self.goals: dict[str, Goal] = {}
         self.faults: dict[str, str] = {}  # why a goal has no plan
@@ -91,9 +95,16 @@ class Project:
 
     def _draw_demo(self) -> Made:
         goal = self.goals["demo_onnx"]
-        inputs = {"bundle": goal.archive.job.inputs["manifest"], "pictures": goal.verdict.job.inputs["pictures"]}
-        return Job("draw_detections", DEMO, inputs, is_artifact=True).file("detections.jpg")
+        bundle, pictures = (
+            dict(goal.archive.job.named_inputs())["manifest"],
+            dict(goal.verdict.job.named_inputs())["pictures"],
+        )
+        return Job(DrawDetections[Input](bundle=bundle, pictures=pictures), DEMO).file(DrawDetections.PICTURE)
 
-    def _rule_names(self) -> Collection[str]:
-        rules = "".join(file.read_text(encoding="utf-8") for file in self.root.glob("rules/*.smk"))
-        return {HELP, *re.findall(r"^rule (\w+):", rules, re.MULTILINE)}
+
+def declared_steps() -> dict[str, type[StepSpec[Any]]]:
+    """Return every step's declaration, by the name of its rule."""
+    all_sources()  # importing a source's or a family's plan declares its steps
+    for family in FAMILIES:
+        planner_of(family)
+    return StepSpec.declared

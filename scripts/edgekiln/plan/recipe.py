@@ -7,16 +7,16 @@ from typing import Any
 from urllib.parse import unquote
 
 from edgekiln import __version__
-from edgekiln.config.inputs import Source
+from edgekiln.config.inputs import SourceConfig
 from edgekiln.config.schema import Config
 from edgekiln.store.urls import public_url
 
 
-def resolved_config(config: Config, name: str, dpu: dict[str, int]) -> dict[str, Any]:
+def resolved_config(config: Config, name: str, hardware: dict[str, int]) -> dict[str, Any]:
     """A config that builds this one target. Paths are cut to file names; toolchains, which name hosts, are left out."""
     target = config.targets[name]
     values = target.model_dump(exclude_defaults=True, exclude={"arch", "overlay", "toolchain"})
-    values |= {"precision": target.chosen_precision, **{key: hex(value) for key, value in dpu.items()}}
+    values |= {"precision": target.chosen_precision, **{key: hex(value) for key, value in hardware.items()}}
     if target.evaluation is None:
         values["evaluation"] = False
     elif target.evaluation.dataset or target.calibration:
@@ -31,11 +31,11 @@ def resolved_config(config: Config, name: str, dpu: dict[str, int]) -> dict[str,
 
 
 def _public(section: Any) -> dict[str, Any]:
-    sources = {key: _public_source(value) for key, value in section if isinstance(value, Source)}
+    sources = {key: _public_source(value) for key, value in section if isinstance(value, SourceConfig)}
     return dict(section.model_dump(exclude_none=True)) | sources
 
 
-def _public_source(source: Source) -> dict[str, Any]:
+def _public_source(source: SourceConfig) -> dict[str, Any]:
     """A file:// address is a path like any other."""
     urls = [public_url(url) for url in source.addresses if not url.startswith("file:")]
     origin = {"urls": urls} if urls else {"path": Path(source.path or unquote(public_url(source.addresses[0]))).name}

@@ -1,34 +1,20 @@
-"""What an earlier run may have left that Snakemake would not notice, or would trip over."""
+"""What an earlier run may have left that Snakemake would not notice."""
 
-import fcntl
-import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
-from edgekiln.config.layout import WORK
 from edgekiln.errors import KilnError
-from edgekiln.plan.jobs import Job
 from edgekiln.plan.targets import Goal
-from edgekiln.runtime.checksums import CHECKSUMS
-from edgekiln.runtime.manifest import MANIFEST
+from edgekiln.records.files import RECORD, read_json
+from edgekiln.records.jobs import Job
+from edgekiln.records.layout import WORK
+from edgekiln.records.steps import FetchSource
+from edgekiln.runtime.bundle.checksums import CHECKSUMS
+from edgekiln.runtime.bundle.manifest import MANIFEST
 from edgekiln.store.memo import file_stamp
 from edgekiln.store.pins import pinned
-from edgekiln.store.records import RECORD, read_json
 from edgekiln.store.verify import verify_archive
-
-
-def hold_project() -> None:
-    """Mark the project as in use until this process ends. If no other does, Snakemake's locks are a dead build's."""
-    Path(WORK).mkdir(exist_ok=True)
-    descriptor = os.open(Path(WORK, "running.lock"), os.O_RDWR | os.O_CREAT, 0o666)
-    with suppress(OSError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        for lock in Path(".snakemake", "locks").glob("*.lock"):
-            lock.unlink()
-    with suppress(OSError):  # some network file systems have no locks
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
 
 
 def forget_stale_downloads(jobs: Iterable[Job], lock_file: Path) -> None:
@@ -38,10 +24,10 @@ def forget_stale_downloads(jobs: Iterable[Job], lock_file: Path) -> None:
     """
     for job in jobs:
         record = Path(job.folder, RECORD)
-        is_download = job.step == "fetch_source" and record.exists()
+        is_download = job.step == FetchSource.rule and record.exists()
         if is_download and read_json(record)["facts"]["pin"] != pinned(lock_file, job.urls):
             record.unlink()
-            Path(job.file("file").path).unlink(missing_ok=True)
+            Path(job.file(FetchSource.FILE).path).unlink(missing_ok=True)
 
 
 def forget_damaged_archives(goals: Iterable[Goal]) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from edgekiln.config.layout import ARTIFACTS, REPORT, WORK
 from edgekiln.config.schema import KIT_SUFFIX
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
 from edgekiln.plan.stale import is_older
+from edgekiln.records.layout import ARTIFACTS, REPORT, WORK
 from edgekiln.report.marking import is_marked, marked_as_failed
-from edgekiln.runtime.manifest import MANIFEST
+from edgekiln.runtime.bundle.manifest import MANIFEST
 from edgekiln.store.atomic import staged_file
 
 

@@ -87,7 +87,7 @@ def _conv(node: nodes.Conv, gradient: Array, source: Array) -> list[Array]:
 
 
 def _max_pool(node: nodes.MaxPool, gradient: Array, source: Array) -> list[Array]:
-    """Each window's gradient goes to its winner, which is found row by row and then among the rows."""
+    """Each window's gradient goes to its winner, which is stats row by row and then among the rows."""
     padded = _padded(node, source, -np.inf)
     values, places = padded, np.arange(padded.size).reshape(padded.shape)
     for axis in (2, 1):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgekiln.quantize.survey import TAIL_POWER
+from edgekiln.quantize.statistics import TAIL_POWER
 from edgekiln.quantize.ties import PINNED
 from edgekiln.runtime.arrays import Array
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from edgekiln.model.fixed import Fix
 from edgekiln.model.graph import Model
-from edgekiln.model.nodes import Add, Concat, GlobalAvgPool, MaxPool, Mul, Reorg, Slice, Upsample
+from edgekiln.model.nodes import Add, Grid, Mul
 from edgekiln.quantize.limits import FixedLimits
 
-ALIGNED = (Concat, GlobalAvgPool, MaxPool, Reorg, Slice, Upsample)  # one position for their inputs and output
+ALIGNED = Grid.SAME_RANGE, Grid.SAME_VALUES  # such nodes have one position for their inputs and output
 
 
 def position_for(magnitude: float) -> int:

@@ -8,28 +8,27 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky
 
 from edgekiln.model.nodes import Conv
-from edgekiln.quantize.heads import parts
-from edgekiln.quantize.rounding import Fit
-from edgekiln.quantize.survey import Affine, Sample
+from edgekiln.quantize.rounding import LayerFit
+from edgekiln.quantize.statistics import Affine, OutputSample
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.spec import Head
+from edgekiln.tasks.objective import Objective
 
 _CHUNK = 3000  # cells in one matrix product
 _RIDGE = 1e-4  # as a share of the inputs' variance
-_RIDGE_FEW = 0.1  # more of it, times weights over cells: few cells must not be learnt by heart
+_RIDGE_FEW = 0.1  # more of it, times weights over cells: a fit on few cells must not overfit
 _RIDGE_TRIES = 10  # by then it outweighs any finite matrix of moments
 _WIDE = 600  # inputs from which the ridge is strong enough for float32
 
 
-class Seen(NamedTuple):
-    """One picture at a convolution."""
+class Observation(NamedTuple):
+    """A convolution's input for one picture, and what it should give."""
 
     source: Array  # the whole input, in steps
-    sample: Sample
+    sample: OutputSample
 
 
-def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threads: int) -> Fit:
+def fit(conv: Conv, pictures: Sequence[Observation], step: float, target: Affine, threads: int) -> LayerFit:
     """Ridge regression toward the weights that `conv` has. Its input is `step` times each picture's source."""
     gram, cross = _moments(conv, pictures, target, threads)
     count = gram.shape[1]
@@ -40,7 +39,7 @@ def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threa
 
     diagonal = np.einsum("gii->gi", gram)
     variance = np.maximum(diagonal[:, :-1] - gram[:, -1, :-1] ** 2, 0)
-    weights = np.concatenate([seen.sample.weights for seen in pictures]).astype(np.float64)
+    weights = np.concatenate([observed.sample.weights for observed in pictures]).astype(np.float64)
     strength = _RIDGE + _RIDGE_FEW * count * np.square(weights).sum() / weights.sum() ** 2
     ridge = np.full_like(diagonal, 1e-4)
     ridge[:, :-1] = strength * (variance + variance.mean(axis=1, keepdims=True)) / 2 + 1e-4 * diagonal[:, :-1]
@@ -53,25 +52,27 @@ def fit(conv: Conv, pictures: Sequence[Seen], step: float, target: Affine, threa
         pulled = cross[group] + used[:, None] * prior[group]
         cross[group] = cho_solve((factor, False), pulled[places], check_finite=False)
         gram[group] = factor.T
-    return Fit(conv, cross, gram, order, np.arange(len(conv.bias)))
+    return LayerFit(conv, cross, gram, order, np.arange(len(conv.bias)))
 
 
-def fit_head(conv: Conv, head: Head, pictures: Sequence[Seen], step: float, target: Affine, threads: int) -> Fit:
-    """Fit each part of a head on the cells in which the decoder reads it."""
-    outputs = conv.activation(target(np.hstack([seen.sample.values for seen in pictures])))
-    belongs, emphasis = parts(outputs, head)
-    ends = np.cumsum([len(seen.sample.cells) for seen in pictures])
+def fit_head(
+    conv: Conv, objective: Objective, pictures: Sequence[Observation], step: float, target: Affine, threads: int
+) -> LayerFit:
+    """Fit each group of an output's channels on the cells in which the decoder reads it."""
+    outputs = conv.activation(target(np.hstack([observed.sample.values for observed in pictures])))
+    groups, emphasis = objective.channel_groups(conv.name, outputs)
+    ends = np.cumsum([len(observed.sample.cells) for observed in pictures])
     fits = []
     for factors in emphasis:
         weighted = [
-            Seen(source, sample._replace(weights=sample.weights * more))
+            Observation(source, sample._replace(weights=sample.weights * more))
             for (source, sample), more in zip(pictures, np.split(factors, ends[:-1]), strict=True)
         ]
         fits.append(fit(conv, weighted, step, target, threads))
     solution, factor, order = map(
         np.concatenate, zip(*((one.solution, one.factor, one.order) for one in fits), strict=True)
     )
-    return Fit(conv, solution, factor, order, belongs * len(belongs) + np.arange(len(belongs)))
+    return LayerFit(conv, solution, factor, order, groups * len(groups) + np.arange(len(groups)))
 
 
 def as_matrix(conv: Conv) -> Array:
@@ -80,9 +81,9 @@ def as_matrix(conv: Conv) -> Array:
     return rows.reshape(conv.groups, -1, rows.shape[1])
 
 
-def patches(conv: Conv, pictures: Sequence[Seen]) -> Array:
+def patches(conv: Conv, pictures: Sequence[Observation]) -> Array:
     """Groups x inputs x cells: what the kernel sees at the sampled cells, and then a 1."""
-    ends = np.cumsum([len(seen.sample.cells) for seen in pictures])
+    ends = np.cumsum([len(observed.sample.cells) for observed in pictures])
     result = np.ones((conv.groups, conv.weight[0].size + 1, ends[-1]), np.float32)
     top, left, bottom, right = conv.pads
     for (source, sample), end in zip(pictures, ends, strict=True):
@@ -98,20 +99,20 @@ def patches(conv: Conv, pictures: Sequence[Seen]) -> Array:
     return result
 
 
-def _moments(conv: Conv, pictures: Sequence[Seen], target: Affine, threads: int) -> tuple[Array, Array]:
+def _moments(conv: Conv, pictures: Sequence[Observation], target: Affine, threads: int) -> tuple[Array, Array]:
     """The weighted means of input times input, and of input times wanted output."""
-    total = sum(float(seen.sample.weights.sum()) for seen in pictures)
+    total = sum(float(observed.sample.weights.sum()) for observed in pictures)
 
-    def multiply(chunk: Sequence[Seen]) -> tuple[Array, Array]:
-        roots = np.sqrt(np.concatenate([seen.sample.weights for seen in chunk]) / total)
+    def multiply(chunk: Sequence[Observation]) -> tuple[Array, Array]:
+        roots = np.sqrt(np.concatenate([observed.sample.weights for observed in chunk]) / total)
         inputs = patches(conv, chunk)
         inputs *= roots
-        wanted = target(np.hstack([seen.sample.values for seen in chunk])) * roots
+        wanted = target(np.hstack([observed.sample.values for observed in chunk])) * roots
         wanted = wanted.reshape(conv.groups, -1, len(roots))
         return inputs @ inputs.transpose(0, 2, 1), inputs @ wanted.transpose(0, 2, 1)
 
     count = conv.weight[0].size + 1
-    size = max(1, _CHUNK * len(pictures) // sum(len(seen.sample.cells) for seen in pictures))
+    size = max(1, _CHUNK * len(pictures) // sum(len(observed.sample.cells) for observed in pictures))
     chunks = [pictures[start : start + size] for start in range(0, len(pictures), size)]
     kind = np.float32 if count > _WIDE else np.float64
     gram: Array = np.zeros((conv.groups, count, count), kind)

@@ -11,7 +11,7 @@ _BLOCK = 64  # weights rounded between two matrix products
 
 
 @dataclass(frozen=True)
-class Fit:
+class LayerFit:
     """The best unrounded weights, and what it costs to move away from them.
 
     It holds one or more least-squares problems: one for each group, or for each part of a head. Their inputs are in
@@ -33,7 +33,7 @@ class Fit:
     def biases(self) -> Array:
         return self._picked(self.solution[:, -1])
 
-    def changed(self, gains: Array, shifts: Array) -> "Fit":
+    def changed(self, gains: Array, shifts: Array) -> "LayerFit":
         """The fit of gain * output + shift, with one of each for every output."""
         both = np.zeros((2, *self.solution[:, 0].shape), self.solution.dtype)
         both.reshape(2, -1)[:, self.picks] = gains, shifts

@@ -17,6 +17,7 @@ import numpy as np
 from edgekiln.model.activations import LINEAR
 from edgekiln.model.fixed import Fix, FixedModel
 from edgekiln.model.nodes import Add, Conv
+from edgekiln.model.passes.checked import run_pass
 from edgekiln.model.passes.edit import substitute
 from edgekiln.model.rewrite import Rewrite
 from edgekiln.quantize.weight_grids import WeightGrids
@@ -33,6 +34,7 @@ class Split(NamedTuple):
     coarse_fix: Fix
     fine: Conv
     fine_fix: Fix
+    compresses: bool  # whether a channel bends
 
     @property
     def whole(self) -> Conv:
@@ -47,7 +49,7 @@ def split_head(grids: WeightGrids, costs: Array, bent: Array) -> Split | None:
         return None
     top = 127 * 2.0**-grids.fix.output
     shares, shifts = np.where(bent, _SLOPE, fine), bent * top * (1 - (1 - _SLOPE) * _KNEE)
-    return Split(*_part(grids, costs, 1 - shares, shifts), *_part(grids, costs, shares, -shifts))
+    return Split(*_part(grids, costs, 1 - shares, shifts), *_part(grids, costs, shares, -shifts), bool(bent.any()))
 
 
 def with_splits(fixed: FixedModel, splits: Mapping[str, Split]) -> tuple[FixedModel, tuple[Rewrite, ...]]:
@@ -59,10 +61,9 @@ def with_splits(fixed: FixedModel, splits: Mapping[str, Split]) -> tuple[FixedMo
         coarse, fine = replace(split.coarse, name=f"{name}_coarse"), replace(split.fine, name=f"{name}_fine")
         nodes[name] = coarse, fine, Add(name=name, inputs=(coarse.name, fine.name), line=coarse.line)
         fixes |= {coarse.name: split.coarse_fix, fine.name: split.fine_fix, name: Fix(split.fine_fix.output)}
-    model = substitute(fixed.model, nodes)
     summary = "Heads became sums of two convolutions, so that their small weights have an INT8 grid of their own."
-    added = model.operations - fixed.model.operations
-    return FixedModel(model, fixes), (Rewrite("split_heads", summary, tuple(splits), added_operations=added),)
+    model, rewrites = run_pass("split_heads", summary, lambda model: substitute(model, nodes), fixed.model)
+    return FixedModel(model, fixes), tuple(rewrites)
 
 
 def _fine_rows(grids: WeightGrids, costs: Array) -> Array | None:

@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from edgekiln.model.activations import Activation
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Add, Concat, Conv, Mul, Node, Reorg, Slice
-from edgekiln.quantize.survey import Affine, Channels, Survey
+from edgekiln.model.nodes import Concat, Conv, Gain, Grid, Node, Slice
+from edgekiln.quantize.statistics import Affine, ChannelStatistics, Statistics
 from edgekiln.runtime.arrays import Array
 
 PINNED = 0  # the tie of all channels that must keep their scale
@@ -35,15 +35,16 @@ def channel_ties(model: Model, also_free: Iterable[str] = ()) -> dict[str, Array
 
     for node in model.nodes:
         sources, channels = [ids[name] for name in node.inputs], model.shapes[node.name].channels
-        if isinstance(node, Conv):
+        if node.gain is Gain.ABSORBS:
             ids[node.name], count = np.arange(count, count + channels), count + channels
-        elif isinstance(node, Reorg):
+        elif node.gain is Gain.BLOCKS:
             ids[node.name] = np.full(channels, PINNED)
-            link(sources[0], PINNED)
+            link(np.concatenate(sources), PINNED)
         else:
             ids[node.name] = carried(node, sources)
-        if isinstance(node, Add | Mul):
-            link(sources[1], sources[0] if isinstance(node, Add) else PINNED)
+        if node.gain in (Gain.COMMUTES_IF_EQUAL, Gain.COMMUTES_WITH_FIRST):
+            for other in sources[1:]:
+                link(other, sources[0] if node.gain is Gain.COMMUTES_IF_EQUAL else PINNED)
         if node.name in model.outputs or not (scales_freely(node.activation) or node.name in free):
             link(ids[node.name], PINNED)
     pairs = np.hstack(links)
@@ -62,12 +63,12 @@ def carried(node: Node, sources: list[Array]) -> Array:
     return sources[0][node.start : node.stop] if isinstance(node, Slice) else sources[0]
 
 
-def shared_grids(model: Model, kinds: tuple[type[Node], ...]) -> dict[str, str]:
-    """For each tensor, the first of those that it shares a grid with because nodes of these kinds join them."""
+def shared_grids(model: Model, *kinds: Grid) -> dict[str, str]:
+    """For each tensor, the first of those that it shares a grid with through nodes with these kinds of grid."""
     order = {name: place for place, name in enumerate(model.shapes)}
     grids = {name: name for name in order}
     for node in model.nodes:
-        if isinstance(node, kinds):
+        if node.grid in kinds:
             joined = {grids[name] for name in (*node.inputs, node.name)}
             first = min(joined, key=order.__getitem__)
             grids = {name: first if grid in joined else grid for name, grid in grids.items()}
@@ -75,8 +76,8 @@ def shared_grids(model: Model, kinds: tuple[type[Node], ...]) -> dict[str, str]:
 
 
 def recode(
-    model: Model, found: Survey, after: Mapping[str, Affine], before: Mapping[str, Affine]
-) -> tuple[Model, Survey]:
+    model: Model, stats: Statistics, after: Mapping[str, Affine], before: Mapping[str, Affine]
+) -> tuple[Model, Statistics]:
     """Change what tensors hold, and let the convolutions that read them undo it.
 
     `after` is the change of every tensor. `before` is the change ahead of an activation, where that is another.
@@ -87,7 +88,7 @@ def recode(
         for node in model.nodes
     ]
     channels = {
-        name: Channels(
+        name: ChannelStatistics(
             inner[name](old.low),
             inner[name](old.high),
             old.variance * after[name].gain ** 2,
@@ -95,15 +96,15 @@ def recode(
             old.cost_after / after[name].gain ** 2,
             np.abs(after[name](old.tail)),
         )
-        for name, old in found.channels.items()
+        for name, old in stats.channels.items()
     }
-    targets = {name: Affine(inner[name].gain * old.gain, inner[name](old.shift)) for name, old in found.targets.items()}
-    return replace(model, nodes=tuple(nodes)), replace(found, channels=channels, targets=targets)
+    targets = {name: Affine(inner[name].gain * old.gain, inner[name](old.shift)) for name, old in stats.targets.items()}
+    return replace(model, nodes=tuple(nodes)), replace(stats, channels=channels, targets=targets)
 
 
-def rescale(model: Model, found: Survey, gains: Mapping[str, Array]) -> tuple[Model, Survey]:
+def rescale(model: Model, stats: Statistics, gains: Mapping[str, Array]) -> tuple[Model, Statistics]:
     """Multiply each tensor's channels by gains that respect their ties. The heads do not change."""
-    return recode(model, found, {name: Affine(gain, np.zeros_like(gain)) for name, gain in gains.items()}, {})
+    return recode(model, stats, {name: Affine(gain, np.zeros_like(gain)) for name, gain in gains.items()}, {})
 
 
 def _recoded(conv: Conv, source: Affine, result: Affine) -> Conv:

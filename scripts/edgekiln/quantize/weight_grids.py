@@ -9,13 +9,13 @@ from edgekiln.model.fixed import Fix
 from edgekiln.model.nodes import Conv
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.positions import position_for
-from edgekiln.quantize.rounding import Fit, snap
+from edgekiln.quantize.rounding import LayerFit, snap
 from edgekiln.runtime.arrays import Array
 
 
 @dataclass(frozen=True)
 class WeightGrids:
-    fitted: Fit
+    fitted: LayerFit
     fix: Fix  # of the convolution's output
     source: int  # the position of its input
     limits: FixedLimits

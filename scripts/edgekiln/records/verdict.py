@@ -1,12 +1,13 @@
 """The gates' verdict on a target, as verdict.json and the manifest hold it. AP and agreement are in points."""
 
 from collections.abc import Iterable
-from typing import Literal, NotRequired, TypeAlias, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
 
 MIN_AGREEMENT = 80.0  # the default
 AP_LOSS_FACTOR = 2  # the default max_ap_loss, over max_loss
 
 State = Literal["passed", "failed", "not run"]
+JudgedBy = Literal["labels", "agreement"]
 Points: TypeAlias = float  # for the types that have a key named `float`
 Interval = list[float]  # the two ends of a 95% confidence interval
 
@@ -22,6 +23,15 @@ class GateRecord(TypedDict):
     name: str
     state: State
     summary: str
+
+
+class Gate(NamedTuple):
+    name: str
+    state: State
+    summary: str
+
+    def record(self) -> GateRecord:
+        return GateRecord(name=self.name, state=self.state, summary=self.summary)
 
 
 class ModelScores(TypedDict):
@@ -77,7 +87,7 @@ class Verdict(TypedDict):
     passed: bool
     gates: list[GateRecord]
     accuracy: Accuracy | None
-    judged_by: Literal["labels", "agreement"] | None
+    judged_by: JudgedBy | None
 
 
 def gate_states(gates: Iterable[GateRecord]) -> dict[str, State]:

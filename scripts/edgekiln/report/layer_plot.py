@@ -1,8 +1,10 @@
 """Lays out the plot of quantization error by layer. Places are percentages, so it fits any screen unscaled."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edgekiln.records.export import LayerRecord
 
 _NAMED = 5
 _DECIBEL_RANGE = (-20.0, 80.0)  # a layer without any error would flatten all the others
@@ -10,7 +12,7 @@ _SHARE_STEPS = (1, 2, 5, 10, 25)
 
 
 class Column(NamedTuple):
-    layer: Mapping[str, Any]
+    layer: LayerRecord
     rank: int | None  # among the worst, from 1
     middle: float  # from the left
     share: float  # these three are from the top
@@ -26,12 +28,12 @@ class LayerPlot(NamedTuple):
     decibel_ticks: dict[int, float]
 
 
-def plot_layers(layers: Sequence[Mapping[str, Any]]) -> LayerPlot:
+def plot_layers(layers: Sequence[LayerRecord]) -> LayerPlot:
     """`layers` are from export.json, in the order in which they run."""
     worst = sorted((layer for layer in layers if layer["share"] > 0), key=lambda layer: -layer["share"])[:_NAMED]
     ranks = {layer["name"]: rank for rank, layer in enumerate(worst, 1)}
     shares = _share_axis(100 * max(layer["share"] for layer in layers))
-    decibels = _decibel_axis([layer[key] for layer in layers for key in ("snr_db", "own_snr_db")])
+    decibels = _decibel_axis([value for layer in layers for value in (layer["snr_db"], layer["own_snr_db"])])
     width = 100 / len(layers)
     columns = [
         Column(

@@ -1,12 +1,11 @@
 """Fills in the pages' templates, so that whatever came from a user's files stays text."""
 
-import re
 from typing import Any
 
 import jinja2
 
-# Control characters, those that reverse the text around them, and the surrogates of an undecodable file name.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from edgekiln.text import printable
+
 _PREFIXES = ((1e9, " billion"), (1e6, " million"))
 
 
@@ -20,13 +19,7 @@ def render_page(name: str, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"points": _points, "signed": _signed, "amount": _amount, "counted": _counted}
-    return _UNPRINTABLE.sub(_spell_out, environment.get_template(name).render(values))
-
-
-def _spell_out(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    is_raw_byte = 0xDC80 <= code <= 0xDCFF
-    return f"\\x{code & 0xFF:02x}" if is_raw_byte or code < 0x100 else f"\\u{code:04x}"
+    return printable(environment.get_template(name).render(values))
 
 
 def _points(value: float) -> str:

@@ -1,17 +1,19 @@
 """A target's report: one file, for the person who must decide whether to ship."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from edgekiln.config.devices import DEVICES
+from edgekiln.formats.jpeg import embed
+from edgekiln.records.export import Export
+from edgekiln.records.manifest import Provenance
 from edgekiln.records.verdict import ClassScores, Verdict
-from edgekiln.report.gallery import Gallery, embed
 from edgekiln.report.layer_plot import plot_layers
 from edgekiln.report.pages import render_page
-from edgekiln.runtime.decode import SCORE_THRESHOLD
-from edgekiln.runtime.pictures import decode_picture
+from edgekiln.runtime.tasks.pictures import decode_picture
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.sources.source import source_read_by
 
 _WEIGHT_BYTES = {"fp32": 4, "fp16": 2, "int8": 1}
 
@@ -22,11 +24,11 @@ class Build:
     device: str
     precision: str
     verdict: Verdict
-    export: Mapping[str, Any]
-    provenance: Mapping[str, Any]
+    export: Export
+    provenance: Provenance
     warnings: Sequence[str]
     picture: bytes | None = None  # the file that the parity gate ran on; None in the copy that a bundle holds
-    gallery: Gallery | None = None  # None there too, and without an evaluation set
+    gallery: object | None = None  # None there too, and without an evaluation set
 
 
 def render_report(build: Build) -> str:
@@ -46,7 +48,8 @@ def render_report(build: Build) -> str:
         spec=export["spec"],
         replaced=bool(export.get("replaced")),
         warnings=[warning for warning in dict.fromkeys(build.warnings) if warning not in said_already],
-        threshold=SCORE_THRESHOLD,
+        task=Spec.from_json(export["spec"]).task,
+        read=next(step for step in build.provenance["steps"] if source_read_by(step["step"])),
         picture=embed(decode_picture(build.picture, "the sample picture"))
         if build.picture and not build.gallery
         else None,

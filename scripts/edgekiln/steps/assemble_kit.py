@@ -2,57 +2,45 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
-from edgekiln.config.layout import REPORT
 from edgekiln.devices.assemble import write_kit
-from edgekiln.devices.contents import Request
+from edgekiln.devices.contents import KitRequest, kit_of
 from edgekiln.errors import KilnError
-from edgekiln.report.target import Build, render_report
-from edgekiln.runtime.manifest import STATEMENT, digest_files
-from edgekiln.steps.exports import device_package, open_shipped
-from edgekiln.steps.provenance import collect_warnings, describe_build, slsa_statement
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.store.records import read_json, write_json
+from edgekiln.records.files import write_json
+from edgekiln.records.layout import REPORT
+from edgekiln.records.manifest import BuildSections, ModelSize
+from edgekiln.records.steps import AssembleKit
+from edgekiln.records.verdict import Verdict
+from edgekiln.report.target import render_report
+from edgekiln.runtime.bundle.manifest import STATEMENT, digest_files
+from edgekiln.steps.common.exports import open_shipped
+from edgekiln.steps.common.provenance import describe_build, slsa_statement
+from edgekiln.steps.common.runner import Step, run_step
 
 
-def assemble_kit(
-    step: Step,
-    file: Path,
-    export: Path,
-    picture: Path,
-    verdict: Path,
-    records: list[Path],
-    target: str,
-    device: str,
-    precision: str,
-    family: str,
-    device_settings: dict[str, Any],
-    recipe: dict[str, Any],
-) -> None:
-    judged, described = read_json(verdict), read_json(export)
-    if not judged["passed"]:
-        _refuse(judged, step.destination.parent, target)
-    network, spec = open_shipped(file, export, family)
-    request = Request(target, device, precision, file, spec, picture, device_settings)
-    contents = device_package(family).write_files(step.out, request)
-    provenance = describe_build(recipe, records)
-    write_json(step.out / STATEMENT, slsa_statement(provenance, digest_files(step.out)))
+def assemble_kit(step: Step, job: AssembleKit[Path]) -> None:
+    build = describe_build(job)
+    verdict, export = build.verdict, build.export
+    if not verdict["passed"]:
+        _refuse(verdict, step.destination.parent, job.target)
+    network, spec = open_shipped(job.file, job.export, job.family)
+    request = KitRequest(job.target, job.device, job.precision, job.file, spec, job.picture, job.device_settings)
+    contents = kit_of(job.family).write_files(step.out, request)
+    write_json(step.out / STATEMENT, slsa_statement(build.provenance, digest_files(step.out)))
     # This copy of the report has none of the user's pictures, since the archive is handed on.
-    page = render_report(Build(target, device, precision, judged, described, provenance, collect_warnings(records)))
-    (step.out / REPORT).write_text(page, encoding="utf-8")
-    sections = {
-        "model": {key: described[key] for key in ("parameters", "operations")},
-        "rewrites": described["rewrites"],
-        "gates": judged["gates"],
-        "accuracy": judged["accuracy"],
-        "judged_by": judged["judged_by"],
-        "provenance": provenance,
-    }
+    (step.out / REPORT).write_text(render_report(build), encoding="utf-8")
+    sections = BuildSections(
+        model=ModelSize(parameters=export["parameters"], operations=export["operations"]),
+        rewrites=export["rewrites"],
+        gates=verdict["gates"],
+        accuracy=verdict["accuracy"],
+        judged_by=verdict["judged_by"],
+        provenance=build.provenance,
+    )
     write_kit(step.out, request, contents, network, sections)
 
 
-def _refuse(verdict: dict[str, Any], folder: Path, target: str) -> None:
+def _refuse(verdict: Verdict, folder: Path, target: str) -> None:
     """An earlier build's files go too. Beside this report, they would be taken for what it describes."""
     for name in ("kit", "bundle"):
         shutil.rmtree(folder / name, ignore_errors=True)
@@ -65,4 +53,4 @@ def _refuse(verdict: dict[str, Any], folder: Path, target: str) -> None:
 
 
 if __name__ == "__main__":
-    run_step(assemble_kit)
+    run_step(AssembleKit, assemble_kit)

@@ -3,71 +3,56 @@
 It also chooses the picture for the bundle's known-answer test.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 
-from edgekiln.evaluate.datasets import load_dataset
-from edgekiln.evaluate.gates import Gate, limits_gate, parity_gate
-from edgekiln.evaluate.parity import parity_error
-from edgekiln.evaluate.shapes import draw_scene
+from edgekiln.datasets.dataset import load_dataset
+from edgekiln.datasets.shapes import draw_scene
+from edgekiln.devices.contents import kit_of
 from edgekiln.model.files import load_model
-from edgekiln.model.reference import run_model
+from edgekiln.records.files import write_json
+from edgekiln.records.steps import (
+    CheckFile,
+)
 from edgekiln.runtime.arrays import Array, Network
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.pictures import prepare, to_float
-from edgekiln.runtime.spec import Spec
-from edgekiln.steps.exports import device_package, open_shipped
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.store.records import write_json
+from edgekiln.runtime.tasks.pictures import prepare
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.sources.source import reference_of
+from edgekiln.steps.common.exports import (
+    open_shipped,
+)
+from edgekiln.steps.common.runner import Step, run_step
+from edgekiln.tasks.gates import parity_gate
+from edgekiln.tasks.task import task_of
 
 _CANDIDATES = 4
 
 
-def check_file(
-    step: Step,
-    file: Path,
-    export: Path,
-    model: Path,
-    family: str,
-    precision: str,
-    quantizer: str,
-    pictures: Path | None = None,
-) -> None:
-    network, spec = open_shipped(file, export, family)
-    picture = _sample_picture(network, spec, pictures)
-    cv2.imencode(".png", picture)[1].tofile(step.out / "picture.png")
+def check_file(step: Step, job: CheckFile[Path]) -> None:
+    network, spec = open_shipped(job.file, job.export, job.family)
+    picture = _sample_picture(network, spec, job.pictures)
+    cv2.imencode(".png", picture)[1].tofile(step.out / job.PICTURE)
 
-    original = load_model(model)
-    pixels = prepare(picture, spec)
-    expected = run_model(original, to_float(pixels)[0])
-    networks = {file.suffix: network}
-    if family == "tensorflow":
-        networks[".h5"] = device_package(family).read_keras_network(file, spec)
-    gates = [
-        parity_gate(suffix, parity_error(run(pixels), spec, expected, original.spec, precision), precision)
-        for suffix, run in networks.items()
-    ]
-    gates += _limits(file, spec, family, quantizer)
-    write_json(step.out / "checks.json", [gate._asdict() for gate in gates])
+    model, pixels, kit = load_model(job.model), prepare(picture, spec), kit_of(job.family)
+    expected = reference_of(job.source).exact(model, job.original)(pixels)
+    networks = {job.file.suffix: network} | {
+        suffix: read(job.file, spec) for suffix, read in kit.other_networks.items()
+    }
+    gates = []
+    for suffix, run in networks.items():
+        error = task_of(spec).parity_error(run(pixels), spec, expected, model.spec, job.precision)
+        gates.append(parity_gate(suffix, error, job.precision).record())
+    write_json(step.out / job.CHECKS, [*gates, *kit.own_gates(job.file, spec, job.quantizer)])
 
 
 def _sample_picture(network: Network, spec: Spec, pictures: Path | None) -> Array:
-    """Of the first few pictures, the one with the surest boxes. With no data set, a generated one."""
-    samples = load_dataset(pictures).samples[:_CANDIDATES] if pictures else []
-
-    def sureness(picture: Array) -> float:
-        found = decode(network(prepare(picture, spec)), spec, (spec.width, spec.height), limit=3)
-        return sum(each.score for each in found)
-
-    return max((sample.picture() for sample in samples), key=sureness) if samples else draw_scene(0)[0]
-
-
-def _limits(file: Path, spec: Spec, family: str, quantizer: str) -> Iterator[Gate]:
-    if family == "vitis":
-        yield limits_gate(device_package(family).broken_limits(file, spec, vai_q=quantizer == "vai_q_tensorflow"))
+    """Return the one with the clearest results among the first few pictures, or with no data set a generated one."""
+    if not pictures:
+        return draw_scene(0)[0]
+    candidates = (sample.picture() for sample in load_dataset(pictures).samples[:_CANDIDATES])
+    return max(candidates, key=lambda picture: task_of(spec).confidence(network(prepare(picture, spec)), spec))
 
 
 if __name__ == "__main__":
-    run_step(check_file)
+    run_step(CheckFile, check_file)

@@ -6,52 +6,51 @@ import socket
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from edgekiln.config import machine
-from edgekiln.devices.vitis.toolchain import COMPILER
+from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError, last_lines
-from edgekiln.runtime.checksums import CHECKSUMS, require_intact
-from edgekiln.runtime.manifest import MANIFEST, read_manifest
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.steps.vendor import open_toolchain
+from edgekiln.records.spec import Tool
+from edgekiln.records.steps import CompileKit
+from edgekiln.runtime.bundle.checksums import CHECKSUMS, require_intact
+from edgekiln.runtime.bundle.manifest import MANIFEST, read_manifest
+from edgekiln.steps.common.runner import Step, run_step
+from edgekiln.steps.common.vendor import open_toolchain
 from edgekiln.store.atomic import scratch_folder
-from edgekiln.store.digest import sha256_json
 from edgekiln.store.sharing import exclusively
-from edgekiln.toolchains.base import Toolchain
 from edgekiln.toolchains.local import Local
 
 _FAILURE_MARK = "compile: "  # how the script begins its last words
 
 
-def compile_kit(step: Step, kit: Path) -> None:
-    manifest = read_manifest(kit.parent)
-    _copy(kit.parent, step.out, list(manifest["files"]))
+def compile_kit(step: Step, job: CompileKit[Path]) -> None:
+    manifest = read_manifest(job.kit.parent)
+    _copy(job.kit.parent, step.out, list(manifest["files"]))
     with ExitStack() as stack:
-        if manifest["compiler"] == "tensorrt" and manifest["device"] != "rtx":
-            # TensorRT picks kernels by timing them, so a second build on the GPU would spoil both.
-            host = (step.local["toolchain"] or {}).get("host")
+        if job.tool["lock_gpu"]:
+            # The tool picks kernels by timing them, so a second build on the GPU would spoil both.
+            host = (job.tool["toolchain"] or {}).get("host")
             gpu = host.rpartition("@")[2] if host else [socket.gethostname(), os.environ.get("SLURM_JOB_GPUS")]
             lock = machine.home() / "locks" / f"gpu-{sha256_json(gpu)[:16]}"
             stack.enter_context(exclusively(lock, "building an engine on the same GPU"))
-        _run_script(step, step.out, manifest)
+        _run_script(job.tool, step.out)
     require_intact(step.out, allow_extra=False)
     if read_manifest(step.out)["kind"] != "bundle":
         raise KilnError("The toolchain reported success, but the kit came back uncompiled. Check the toolchain.")
 
 
-def identify_tool(step: Step, kit: Path) -> str:
-    """The image's digest, and what the kit's script says of the tool and the GPU that it would use."""
-    manifest = read_manifest(kit.parent)
+def identify_tool(step: Step, job: CompileKit[Path]) -> str:
+    """Return the image's digest, and what the kit's script says of the tool and the GPU that it would use."""
+    manifest = read_manifest(job.kit.parent)
     with scratch_folder(step.out.parent) as scratch:
         _copy(
-            kit.parent,
+            job.kit.parent,
             scratch / "kit",
             [name for name in manifest["files"] if name.startswith(("runtime/", "compile"))],
         )
-        said = _run_script(step, scratch / "kit", manifest, "--identity")
+        said = _run_script(job.tool, scratch / "kit", "--identity")
     version = said.strip().rpartition("\n")[2]
-    return f"{_toolchain(step, manifest)[0].identity()} {version}".strip()
+    return f"{open_toolchain(job.tool)[0].identity()} {version}".strip()
 
 
 def _copy(kit: Path, folder: Path, names: list[str]) -> None:
@@ -61,15 +60,9 @@ def _copy(kit: Path, folder: Path, names: list[str]) -> None:
             shutil.copy(kit / name, folder / name)
 
 
-def _toolchain(step: Step, manifest: dict[str, Any]) -> tuple[Toolchain, float]:
-    return open_toolchain(step, COMPILER if manifest["compiler"] == "vitis" else None)
-
-
-def _run_script(step: Step, folder: Path, manifest: dict[str, Any], *arguments: str) -> str:
-    toolchain, timeout = _toolchain(step, manifest)
-    # Our own Python has protobuf for reading an xmodel, and TensorRT for RTX. Plain TensorRT is in the user's.
-    ours = manifest["compiler"] == "vitis" or (manifest["device"] == "rtx" and step.local["toolchain"] is None)
-    python = ["env", f"PYTHON={sys.executable}"] if isinstance(toolchain, Local) and ours else []
+def _run_script(tool: Tool, folder: Path, *arguments: str) -> str:
+    toolchain, timeout = open_toolchain(tool)
+    python = ["env", f"PYTHON={sys.executable}"] if isinstance(toolchain, Local) and tool["own_python"] else []
     returncode, output = toolchain.run(folder, [*python, "sh", "./compile", *arguments], timeout=timeout)
     if returncode:
         _, mark, cause = f"\n{output}".rpartition(f"\n{_FAILURE_MARK}")
@@ -79,4 +72,4 @@ def _run_script(step: Step, folder: Path, manifest: dict[str, Any], *arguments: 
 
 
 if __name__ == "__main__":
-    run_step(compile_kit, identity=identify_tool)
+    run_step(CompileKit, compile_kit, identity=identify_tool)

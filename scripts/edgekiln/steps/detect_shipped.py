@@ -3,22 +3,28 @@
 import json
 from pathlib import Path
 
-from edgekiln.evaluate.datasets import load_dataset
-from edgekiln.evaluate.score import detect_all
-from edgekiln.steps.exports import REPLACED_MODEL, open_shipped
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.store.records import read_json
+from edgekiln.datasets.dataset import load_dataset
+from edgekiln.records.steps import (
+    REPLACED_MODEL,
+    DetectShipped,
+)
+from edgekiln.steps.common.exports import (
+    open_shipped,
+    read_export,
+)
+from edgekiln.steps.common.results import run_in_float
+from edgekiln.steps.common.runner import Step, run_step
+from edgekiln.tasks.task import task_of
 
 
-def detect_shipped(step: Step, file: Path, export: Path, pictures: Path, family: str) -> None:
-    dataset = load_dataset(pictures)
-    found = {"shipped": detect_all(*open_shipped(file, export, family), dataset, step.threads)}
-    if read_json(export).get("replaced"):
-        from edgekiln.steps.detect_float import detect_with_model  # TensorFlow's environment has no onnxruntime
-
-        found["replaced"] = detect_with_model(file.with_name(REPLACED_MODEL), dataset, step.threads)
-    (step.out / "detections.json").write_text(json.dumps(found))
+def detect_shipped(step: Step, job: DetectShipped[Path]) -> None:
+    dataset, (network, spec) = load_dataset(job.pictures), open_shipped(job.file, job.export, job.family)
+    results = {"shipped": task_of(spec).run(network, spec, dataset, step.threads)}
+    del network  # before the next one is loaded
+    if "replaced" in read_export(job.export):
+        results["replaced"] = run_in_float(job.file.with_name(REPLACED_MODEL), dataset, step.threads)
+    (step.out / job.RESULTS).write_text(json.dumps(results))
 
 
 if __name__ == "__main__":
-    run_step(detect_shipped)
+    run_step(DetectShipped, detect_shipped)

@@ -5,29 +5,27 @@ from pathlib import Path
 import onnx
 
 from edgekiln.devices.onnx.export import finish
-from edgekiln.formats.onnx.save import save_onnx
+from edgekiln.devices.onnx.plan import ExportOnnx
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import load_model
-from edgekiln.steps.exports import describe_export
-from edgekiln.steps.runner import Step, run_step
+from edgekiln.steps.common.exports import (
+    describe_export,
+    read_export,
+    write_export,
+)
+from edgekiln.steps.common.runner import Step, run_step
 
 
-def export_onnx(
-    step: Step,
-    model: Path,
-    device: str,
-    precision: str,
-    outputs: str,
-    batch: list[int] | None,
-    quantized: Path | None = None,
-    described: Path | None = None,
-) -> None:
-    original = load_model(model)
-    proto = onnx.load(quantized) if quantized else to_onnx(original)
-    proto, spec = finish(proto, original.spec, device=device, precision=precision, outputs=outputs, batch=batch)
-    describe_export(step.out, original, earlier=described, spec=spec.to_json())
-    save_onnx(proto, step.out / "model.onnx")
+def export_onnx(step: Step, job: ExportOnnx[Path]) -> None:
+    model = load_model(job.model)
+    proto = onnx.load(job.quantized) if job.quantized else to_onnx(model)
+    proto, spec = finish(proto, model.spec, precision=job.precision, outputs=job.outputs, batch=job.batch)
+    export = describe_export(model, earlier=read_export(job.described) if job.described else None)
+    export["spec"] = spec.to_json()
+    write_export(step.out, export)
+    del model  # saving holds the weights twice more
+    onnx.save(proto, step.out / job.ONNX)
 
 
 if __name__ == "__main__":
-    run_step(export_onnx)
+    run_step(ExportOnnx, export_onnx)

@@ -3,18 +3,23 @@
 from pathlib import Path
 
 from edgekiln.devices.tensorflow.export import write_tensorflow
+from edgekiln.devices.tensorflow.plan import ExportTensorflow
 from edgekiln.model.files import load_model
-from edgekiln.steps.exports import describe_export
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.store.digest import sha256_file
+from edgekiln.runtime.bundle.checksums import file_digest
+from edgekiln.steps.common.exports import (
+    describe_export,
+    write_export,
+)
+from edgekiln.steps.common.runner import Step, run_step
 
 
-def export_tensorflow(step: Step, model: Path) -> None:
-    original = load_model(model)
-    write_tensorflow(original, step.out / "model.pb")
-    # Later steps find the .h5 beside the graph. Its digest here puts it in their cache keys.
-    describe_export(step.out, original, h5=sha256_file(step.out / "model.h5"))
+def export_tensorflow(step: Step, job: ExportTensorflow[Path]) -> None:
+    model = load_model(job.model)
+    write_tensorflow(model, step.out / job.GRAPH)
+    export = describe_export(model)
+    export["h5"] = file_digest(step.out / job.KERAS)
+    write_export(step.out, export)
 
 
 if __name__ == "__main__":
-    run_step(export_tensorflow)
+    run_step(ExportTensorflow, export_tensorflow)

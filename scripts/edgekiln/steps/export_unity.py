@@ -2,19 +2,24 @@
 
 from pathlib import Path
 
+import onnx
+
 from edgekiln.devices.unity.export import to_unity_onnx
-from edgekiln.formats.onnx.save import save_onnx
+from edgekiln.devices.unity.plan import ExportUnity
 from edgekiln.model.files import load_model
-from edgekiln.steps.exports import describe_export
-from edgekiln.steps.runner import Step, run_step
+from edgekiln.steps.common.exports import (
+    describe_export,
+    write_export,
+)
+from edgekiln.steps.common.runner import Step, run_step
 
 
-def export_unity(step: Step, model: Path, device: str) -> None:
-    original = load_model(model)
-    proto, rewrites = to_unity_onnx(original, device)
-    save_onnx(proto, step.out / "model.onnx")
-    describe_export(step.out, original, rewrites)
+def export_unity(step: Step, job: ExportUnity[Path]) -> None:
+    model = load_model(job.model)
+    proto, rewrites = to_unity_onnx(model, job.device)
+    onnx.save(proto, step.out / job.ONNX)
+    write_export(step.out, describe_export(model, rewrites))
 
 
 if __name__ == "__main__":
-    run_step(export_unity)
+    run_step(ExportUnity, export_unity)

@@ -5,25 +5,27 @@ import os
 from pathlib import Path
 
 from edgekiln.config import machine
-from edgekiln.steps.runner import Step, run_step
+from edgekiln.records.steps import (
+    FetchSource,
+)
+from edgekiln.steps.common.runner import Step, run_step
 from edgekiln.store.pins import pinned
-from edgekiln.store.sources import Source, fetch
+from edgekiln.store.sources import SourceFile, fetch
 
 
-def fetch_source(step: Step, file: Path | None = None) -> None:
-    origin = {"path": str(file.absolute())} if file else {"urls": tuple(json.loads(os.environ[step.local["urls_in"]]))}
-    source = Source(**step.local["source"] | origin)
-    lock_file = Path(step.local["lock_file"]).absolute()
+def fetch_source(step: Step, job: FetchSource[Path]) -> None:
+    origin = {"path": str(job.file.absolute())} if job.file else {"urls": tuple(json.loads(os.environ[job.urls_in]))}
+    source, lock_file = SourceFile(**job.source | origin), Path(job.lock_file).absolute()
     fetch(
         source,
-        step.out / "file",
+        step.out / job.FILE,
         cache=machine.cache(),
         mirrors=machine.mirrors(),
         lock_file=lock_file,
-        label=step.local["key"],
+        label=job.key,
     )
     step.facts["pin"] = pinned(lock_file, source.urls)
 
 
 if __name__ == "__main__":
-    run_step(fetch_source, cached=False)
+    run_step(FetchSource, fetch_source)

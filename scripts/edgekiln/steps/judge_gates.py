@@ -1,50 +1,39 @@
 """Gives the verdict on a target. It succeeds whatever that is, so that a failed build still gets its report."""
 
-import logging
-from functools import partial
 from pathlib import Path
 
-from edgekiln.evaluate.accuracy import compare, detections_from_json
-from edgekiln.evaluate.datasets import load_dataset
-from edgekiln.evaluate.diagnosis import Circumstances, label_trouble
-from edgekiln.evaluate.gates import accuracy_gate
-from edgekiln.evaluate.judgement import judge
-from edgekiln.records.verdict import GateRecord, Limits, Verdict
-from edgekiln.steps.detect_float import detect_with_model
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.store.records import read_json, write_json
+from edgekiln.datasets.dataset import load_dataset
+from edgekiln.records.files import read_json, write_json
+from edgekiln.records.steps import (
+    JudgeGates,
+)
+from edgekiln.records.verdict import GateRecord, Verdict
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.steps.common.exports import (
+    read_export,
+)
+from edgekiln.steps.common.results import read_results, run_in_float
+from edgekiln.steps.common.runner import Step, run_step
+from edgekiln.tasks.gates import unjudged_accuracy
+from edgekiln.tasks.task import Assessment, Circumstances, task_of
 
-log = logging.getLogger(__name__)
 
-
-def judge_gates(
-    step: Step,
-    checks: Path,
-    export: Path,
-    limits: Limits | None,
-    pictures: Path | None = None,
-    original: Path | None = None,
-    shipped: Path | None = None,
-    precision: str = "int8",
-    model: Path | None = None,
-    calibration: Path | None = None,
-) -> None:
-    """`model` and `calibration` are read only to explain a failure."""
-    described, accuracy, judged_by, build = read_json(export), None, None, None
-    if limits and pictures and original and shipped:
-        dataset, spec = load_dataset(pictures), described["spec"]
-        found = detections_from_json(read_json(original) | read_json(shipped))
-        accuracy = compare(dataset, spec["labels"], found, spec["outputs"])
-        judgement = judge(accuracy, limits)
-        judged_by = judgement.judged_by
-        if trouble := label_trouble(judgement, accuracy):
-            log.warning("%s", trouble)
-        detect = partial(detect_with_model, model, threads=step.threads) if model else None
-        build = Circumstances(precision, dataset, load_dataset(calibration) if calibration else None, detect)
-    gates: list[GateRecord] = [*read_json(checks), accuracy_gate(accuracy, limits, described["layers"], build).record()]
+def judge_gates(step: Step, job: JudgeGates[Path]) -> None:
+    export, assessment = read_export(job.export), Assessment(unjudged_accuracy(turned_off=job.limits is None))
+    if job.limits and (scored := read_results(job)):
+        (dataset, results), spec, model = scored, Spec.from_json(export["spec"]), job.model
+        build = Circumstances(
+            job.precision,
+            dataset,
+            load_dataset(job.calibration) if job.calibration else None,
+            (lambda pictures: run_in_float(model, pictures, step.threads)) if model else None,
+        )
+        assessment = task_of(spec).assess(dataset, spec, results, job.limits, export["layers"], build)
+    gates: list[GateRecord] = [*read_json(job.checks), assessment.gate.record()]
     passed = all(gate["state"] != "failed" for gate in gates)
-    write_json(step.out / "verdict.json", Verdict(passed=passed, gates=gates, accuracy=accuracy, judged_by=judged_by))
+    verdict = Verdict(passed=passed, gates=gates, accuracy=assessment.accuracy, judged_by=assessment.judged_by)
+    write_json(step.out / job.VERDICT, verdict)
 
 
 if __name__ == "__main__":
-    run_step(judge_gates)
+    run_step(JudgeGates, judge_gates)

@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
-from edgekiln.runtime.checksums import require_intact
-from edgekiln.steps.runner import Step, run_step
+from edgekiln.records.steps import (
+    PackBundle,
+)
+from edgekiln.runtime.bundle.checksums import require_intact
+from edgekiln.steps.common.runner import Step, run_step
 from edgekiln.store.pack import pack
 
 
-def pack_archive(step: Step, manifest: Path, name: str) -> None:
-    require_intact(manifest.parent, allow_extra=False)
-    pack(manifest.parent, step.out / f"{name}.tar.gz", name)
+def pack_archive(step: Step, job: PackBundle[Path]) -> None:
+    require_intact(job.manifest.parent, allow_extra=False)
+    pack(job.manifest.parent, step.out / f"{job.name}.tar.gz", job.name)
 
 
 if __name__ == "__main__":
-    run_step(pack_archive)
+    run_step(PackBundle, pack_archive)

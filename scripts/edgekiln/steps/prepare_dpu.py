@@ -4,22 +4,26 @@ import logging
 from pathlib import Path
 
 from edgekiln.devices.vitis.dpu import Dpu
-from edgekiln.devices.vitis.fit import Replacement
+from edgekiln.devices.vitis.plan import PrepareDpu
 from edgekiln.devices.vitis.prepare import prepare
 from edgekiln.model.files import load_model, save_model
-from edgekiln.steps.exports import describe_export
-from edgekiln.steps.runner import Step, run_step
+from edgekiln.steps.common.exports import (
+    describe_export,
+    write_export,
+)
+from edgekiln.steps.common.runner import Step, run_step
 
 log = logging.getLogger(__name__)
 
 
-def prepare_dpu(step: Step, model: Path, fingerprint: int, replace_mish: Replacement | None) -> None:
-    prepared, rewrites = prepare(load_model(model), Dpu.from_fingerprint(fingerprint), replace_mish=replace_mish)
+def prepare_dpu(step: Step, job: PrepareDpu[Path]) -> None:
+    dpu = Dpu.from_fingerprint(job.fingerprint)
+    prepared, rewrites = prepare(load_model(job.model), dpu, replace_mish=job.replace_mish)
     for rewrite in rewrites:
         log.info("%s", rewrite.summary)
-    save_model(prepared, step.out / "model.npz")
-    describe_export(step.out, prepared, rewrites)
+    save_model(prepared, step.out / job.MODEL)
+    write_export(step.out, describe_export(prepared, rewrites))
 
 
 if __name__ == "__main__":
-    run_step(prepare_dpu)
+    run_step(PrepareDpu, prepare_dpu)

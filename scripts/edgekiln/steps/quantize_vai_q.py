@@ -1,48 +1,45 @@
 """Has AMD's vai_q_tensorflow quantize a prepared model, through a toolchain."""
 
 from pathlib import Path
-from typing import Any
 
-from edgekiln.devices.vitis.fit import Replacement
-from edgekiln.devices.vitis.toolchain import QUANTIZER
+from edgekiln.datasets.dataset import Pixels, load_dataset
+from edgekiln.devices.vitis.plan import QuantizeVaiQ
 from edgekiln.devices.vitis.vai_q import identify_vai_q, quantize_with_vai_q
-from edgekiln.evaluate.datasets import Pixels, load_dataset
 from edgekiln.model.files import load_model
-from edgekiln.quantize.replace import replace_activations, replaceable
-from edgekiln.steps.exports import describe_export
-from edgekiln.steps.replacement import keep_replacement, plan_tuning
-from edgekiln.steps.runner import Step, run_step
-from edgekiln.steps.vendor import open_toolchain
+from edgekiln.quantize.activations.replace import replaceable
+from edgekiln.quantize.distillation.distill import plan_tuning
+from edgekiln.quantize.pipeline import replace_activations
+from edgekiln.steps.common.exports import (
+    describe_export,
+    keep_replacement,
+    read_export,
+    write_export,
+)
+from edgekiln.steps.common.runner import Step, run_step
+from edgekiln.steps.common.vendor import open_toolchain
 from edgekiln.store.atomic import scratch_folder
 
 
-def quantize_vai_q(
-    step: Step,
-    model: Path,
-    original: Path,
-    prepared: Path,
-    pictures: Path,
-    replace_mish: Replacement | None,
-    tuning: int | None,
-) -> None:
-    floating = load_model(model)
-    pixels = Pixels(load_dataset(pictures), floating.spec)
-    planned = plan_tuning(floating, original, tuning)
-    if replace_mish and replaceable(floating):
-        replacement = replace_activations(floating, pixels, replace_mish, threads=step.threads, tuning=planned)
-        floating, prepared = replacement.model, keep_replacement(step.out, replacement, prepared)
-    toolchain, timeout = open_toolchain(step, QUANTIZER)
+def quantize_vai_q(step: Step, job: QuantizeVaiQ[Path]) -> None:
+    model, export = load_model(job.model), read_export(job.prepared)
+    pixels, tuning = (
+        Pixels(load_dataset(job.pictures), model.spec),
+        plan_tuning(model, load_model(job.original), job.tuning),
+    )
+    if job.replace_mish and replaceable(model):
+        replacement = replace_activations(model, pixels, job.replace_mish, threads=step.threads, tuning=tuning)
+        model, export = replacement.model, keep_replacement(step.out, replacement.model, replacement.rewrite, export)
+    toolchain, timeout = open_toolchain(job.tool)
     with scratch_folder(step.out.parent) as scratch:
-        graph = quantize_with_vai_q(floating, pixels, toolchain, scratch / "job", timeout=timeout)
-        graph.rename(step.out / graph.name)
-    describe_export(step.out, floating, earlier=prepared)
+        quantize_with_vai_q(model, pixels, toolchain, scratch / "job", timeout=timeout).rename(step.out / job.GRAPH)
+    write_export(step.out, describe_export(model, earlier=export))
 
 
-def identify_tool(step: Step, **_: Any) -> str:
-    toolchain, timeout = open_toolchain(step, QUANTIZER)
+def identify_tool(step: Step, job: QuantizeVaiQ[Path]) -> str:
+    toolchain, timeout = open_toolchain(job.tool)
     with scratch_folder(step.out.parent) as scratch:
         return identify_vai_q(toolchain, scratch / "job", timeout=timeout)
 
 
 if __name__ == "__main__":
-    run_step(quantize_vai_q, identity=identify_tool)
+    run_step(QuantizeVaiQ, quantize_vai_q, identity=identify_tool)

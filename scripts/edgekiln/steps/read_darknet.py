@@ -3,23 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from edgekiln.darknet.read import read_model
 from edgekiln.model.files import save_model
-from edgekiln.steps.runner import Step, run_step
+from edgekiln.sources.darknet.plan import ReadDarknet
+from edgekiln.sources.darknet.read import read_model
+from edgekiln.steps.common.runner import Step, run_step
 
 
-def read_darknet(
-    step: Step,
-    cfg: Path,
-    weights: Path,
-    size: list[int] | None,
-    masks: list[list[int]] | None,
-    cfg_name: str,
-    names: Path | None = None,
-) -> None:
-    model = read_model(cfg, weights, names, size=size, masks=masks, shown=step.local["shown"])
-    save_model(replace(model, source=cfg_name), step.out / "model.npz")
+def read_darknet(step: Step, job: ReadDarknet[Path]) -> None:
+    model = read_model(job.cfg, job.weights, job.names, size=job.size, masks=job.masks, shown=job.shown)
+    save_model(replace(model, source=job.cfg_name), step.out / job.MODEL)
 
 
 if __name__ == "__main__":
-    run_step(read_darknet)
+    run_step(ReadDarknet, read_darknet)

@@ -13,9 +13,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
+from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError
+from edgekiln.runtime.bundle.checksums import file_digest
 from edgekiln.store.atomic import clone, explaining_full_disk, make_executable, scratch_folder
-from edgekiln.store.digest import sha256_file, sha256_json
 from edgekiln.store.sharing import exclusively, make_folder, mark_used, share
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class StoredFile:
 
 
 @dataclass(frozen=True)
-class Record:
+class CacheEntry:
     """What one entry holds. It carries its own digest, so that a flipped bit in a name shows too."""
 
     key: str
@@ -45,7 +46,7 @@ class Record:
         path.write_text(json.dumps({"record": asdict(self), "sha256": sha256_json(asdict(self))}))
 
     @classmethod
-    def read(cls, path: Path) -> "Record":
+    def read(cls, path: Path) -> "CacheEntry":
         try:
             content = json.loads(path.read_bytes())
             fields = content["record"]
@@ -84,7 +85,7 @@ class StepCache:
         try:
             if not entry.exists():
                 return False
-            record = Record.read(entry)
+            record = CacheEntry.read(entry)
             with explaining_full_disk(into), scratch_folder(into.parent) as staged:
                 for name in record.folders:
                     (staged / name).mkdir(parents=True, exist_ok=True)
@@ -130,7 +131,7 @@ class StepCache:
             clone(blob, destination)
         except FileNotFoundError:
             raise DamagedEntryError(f"{file.name} is missing") from None
-        if sha256_file(destination) != file.sha256:  # Of the copy, since that is what the build goes on to use.
+        if file_digest(destination) != file.sha256:  # Of the copy, since that is what the build goes on to use.
             with suppress(OSError):
                 blob.unlink()
             raise DamagedEntryError(f"{file.name} does not match its digest")
@@ -138,7 +139,7 @@ class StepCache:
             make_executable(destination)
 
 
-def _copy_in(key: str, step: str, folder: Path, staged: Path, digests: Mapping[str, str]) -> Record:
+def _copy_in(key: str, step: str, folder: Path, staged: Path, digests: Mapping[str, str]) -> CacheEntry:
     if not folder.is_dir():
         raise KilnError(f"{folder} is not a folder")
     folders, files = [], []
@@ -150,10 +151,10 @@ def _copy_in(key: str, step: str, folder: Path, staged: Path, digests: Mapping[s
         copy = staged / "incoming"
         clone(path, copy)
         share(copy)
-        sha256 = digests.get(name) or sha256_file(copy)
+        sha256 = digests.get(name) or file_digest(copy)
         files.append(StoredFile(name, sha256, bool(path.stat().st_mode & stat.S_IXUSR)))
         copy.replace(staged / sha256)
-    return Record(key, step, folders, files)
+    return CacheEntry(key, step, folders, files)
 
 
 def _move_content(staged: Path, into: Path) -> None:

@@ -5,9 +5,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError
+from edgekiln.runtime.bundle.checksums import file_digest
 from edgekiln.store.atomic import staged_file
-from edgekiln.store.digest import sha256_file, sha256_json
 from edgekiln.store.sharing import share
 
 FOLDER = "digests"
@@ -34,13 +35,13 @@ def remembered_sha256(path: Path, *, cache: Path) -> str:
         time.sleep(TICK / SECOND)  # A step's new output: a short wait spares the next step from reading it again.
         status = path.stat()
     if status.st_size < SMALL_BYTES or not _has_settled(status):
-        return sha256_file(path)
+        return file_digest(path)
     note = cache / FOLDER / sha256_json([status.st_dev, status.st_ino])  # a rename keeps these
     with suppress(OSError, ValueError):
         digest = note.read_text()[:64]
         if note.read_text() == _note(digest, status):
             return digest
-    digest = sha256_file(path)
+    digest = file_digest(path)
     with suppress(OSError, KilnError), staged_file(note) as staged:
         staged.write_text(_note(digest, status))
         share(staged)

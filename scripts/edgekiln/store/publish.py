@@ -4,7 +4,6 @@
 <base>/<target>/latest.json   written last, so it always names a complete version
 """
 
-import hashlib
 import json
 import re
 import secrets
@@ -19,8 +18,8 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from edgekiln.errors import KilnError
+from edgekiln.runtime.bundle.checksums import file_digest, stream_digest
 from edgekiln.store.atomic import copy_file
-from edgekiln.store.digest import sha256_file
 from edgekiln.store.sharing import share
 from edgekiln.store.urls import public_url
 
@@ -42,7 +41,7 @@ def publish(
     archive: Path, base: str, target: str, *, side_files: Sequence[Path] = (), summary: Mapping[str, Any]
 ) -> Published:
     """Publish `archive`, read it back, and point `latest` at it. An existing version keeps its first files."""
-    sha256 = sha256_file(archive)
+    sha256 = file_digest(archive)
     version = sha256[:VERSION_DIGITS]
     pointer = {"format_version": FORMAT_VERSION, "version": version, "archive": archive.name, "sha256": sha256}
     with _opened(base, target, "publish to") as (filesystem, folder), tempfile.TemporaryDirectory() as scratch:
@@ -111,7 +110,7 @@ def _json_file(path: Path, value: Mapping[str, Any]) -> Path:
 
 def _remote_sha256(filesystem: Any, path: str) -> str:
     with filesystem.open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return stream_digest(file)
 
 
 def _put(filesystem: Any, file: Path, destination: str, mode: str) -> None:

@@ -4,7 +4,6 @@ Downloads are kept as `<cache>/downloads/<sha256>`. A file whose SHA-256 is not 
 another name, made from its MD5 or its URL. The slot is where a user puts a file by hand.
 """
 
-import hashlib
 import logging
 import os
 import re
@@ -14,11 +13,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
+from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError
+from edgekiln.runtime.bundle.checksums import file_digest
 from edgekiln.store import pins
 from edgekiln.store.archives import open_archive
 from edgekiln.store.atomic import clone, copy_file, explaining_full_disk, scratch_folder
-from edgekiln.store.digest import sha256_file, sha256_json
 from edgekiln.store.download import DownloadError, download
 from edgekiln.store.sharing import exclusively, make_folder, mark_used, share
 from edgekiln.store.urls import file_name, pin_key, public_url
@@ -29,7 +29,7 @@ WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|htm
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """Checksums are of the whole file: the archive, when there is a `member`."""
 
     path: str | None = None  # Relative to the lock file's folder, which is the config's.
@@ -40,7 +40,9 @@ class Source:
     name: str | None = None  # The file's name in a mirror, for a URL that shows none.
 
 
-def fetch(source: Source, destination: Path, *, cache: Path, mirrors: list[str], lock_file: Path, label: str) -> None:
+def fetch(
+    source: SourceFile, destination: Path, *, cache: Path, mirrors: list[str], lock_file: Path, label: str
+) -> None:
     """Write the source's file, or its member, to `destination`. `label` is its config key, for messages."""
     try:
         if source.path is not None:
@@ -64,7 +66,7 @@ def _deliver(file: Path, member: str | None, destination: Path) -> None:
             archive.copy(member, destination)
 
 
-def _local_file(source: Source, file: Path) -> Path:
+def _local_file(source: SourceFile, file: Path) -> Path:
     if not file.is_file():
         raise KilnError(f"{file} {'is not a file' if file.exists() else 'does not exist'}. Check the path.")
     if source.sha256 or source.md5:
@@ -75,14 +77,13 @@ def _local_file(source: Source, file: Path) -> Path:
     return file
 
 
-def _verify(file: Path, source: Source) -> str:
+def _verify(file: Path, source: SourceFile) -> str:
     """The file's SHA-256, if it can be the source's file."""
-    found = {"sha256": sha256_file(file)}
+    found = {"sha256": file_digest(file)}
     with file.open("rb") as stream:
         start = stream.read(1024)
-        if source.md5:
-            stream.seek(0)
-            found["md5"] = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    if source.md5:
+        found["md5"] = file_digest(file, "md5")
     expected = {kind: value.lower() for kind, value in (("sha256", source.sha256), ("md5", source.md5)) if value}
     wrong = [kind for kind in expected if found[kind] != expected[kind]]
     if wrong or not expected:
@@ -96,7 +97,7 @@ def _verify(file: Path, source: Source) -> str:
     return found["sha256"]
 
 
-def _slot_name(source: Source) -> str:
+def _slot_name(source: SourceFile) -> str:
     for kind, value, digits in (("sha256", source.sha256, 64), ("md5", source.md5, 32)):
         if value and not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", value):
             raise KilnError(f"{value!r} is not a valid {kind}, which has {digits} hexadecimal digits.")
@@ -109,7 +110,7 @@ def _slot_name(source: Source) -> str:
     return f"url-{sha256_json(pin_key(source.urls[0]))[:16]}"
 
 
-def _fetch_remote(source: Source, destination: Path, downloads: Path, mirrors: list[str], lock_file: Path) -> None:
+def _fetch_remote(source: SourceFile, destination: Path, downloads: Path, mirrors: list[str], lock_file: Path) -> None:
     needs_pin = not (source.sha256 or source.md5)
     with ExitStack() as stack:
         # The lock comes before the pin is read, so that of two first uses the second obeys the first.
@@ -139,11 +140,11 @@ def _fetch_remote(source: Source, destination: Path, downloads: Path, mirrors: l
         _deliver(file, source.member, destination)
 
 
-def _names(source: Source) -> list[str]:
+def _names(source: SourceFile) -> list[str]:
     return list(dict.fromkeys(filter(None, [source.name, *map(file_name, source.urls)])))
 
 
-def _places(source: Source, mirrors: list[str]) -> Iterator[str | Path]:
+def _places(source: SourceFile, mirrors: list[str]) -> Iterator[str | Path]:
     digests = [digest.lower() for digest in (source.sha256, source.md5) if digest]
     for mirror in mirrors:
         for name in digests + _names(source):
@@ -156,7 +157,7 @@ def _places(source: Source, mirrors: list[str]) -> Iterator[str | Path]:
     yield from source.urls
 
 
-def _obtain(source: Source, slot: Path, keep_in: Path, mirrors: list[str]) -> tuple[Path, str]:
+def _obtain(source: SourceFile, slot: Path, keep_in: Path, mirrors: list[str]) -> tuple[Path, str]:
     """The checked file and its SHA-256: from its slot, or else from the first place that has it."""
     failures = []
     if slot.is_file():
@@ -183,7 +184,7 @@ def _obtain(source: Source, slot: Path, keep_in: Path, mirrors: list[str]) -> tu
     raise KilnError(_by_hand(source, slot, failures))
 
 
-def _take(place: str | Path, partial: Path, source: Source) -> str:
+def _take(place: str | Path, partial: Path, source: SourceFile) -> str:
     """Fill `partial` from one place. Only an interruption leaves it behind, for the next run to resume."""
     if isinstance(place, Path) and not (os.path.isfile(place) and os.access(place, os.R_OK)):
         raise DownloadError("there is no such file")
@@ -207,7 +208,7 @@ def _take(place: str | Path, partial: Path, source: Source) -> str:
         raise
 
 
-def _keep(file: Path, sha256: str, source: Source, slot: Path) -> Path:
+def _keep(file: Path, sha256: str, source: SourceFile, slot: Path) -> Path:
     kept = file.replace(file.with_name(sha256))
     if source.md5 and not source.sha256:
         alias = kept.with_name(slot.name)
@@ -216,7 +217,7 @@ def _keep(file: Path, sha256: str, source: Source, slot: Path) -> Path:
     return kept
 
 
-def _by_hand(source: Source, slot: Path, failures: list[str]) -> str:
+def _by_hand(source: SourceFile, slot: Path, failures: list[str]) -> str:
     names = _names(source)
     what = "the whole archive" if source.member else "the file"
     mirror_name = next(iter(names), source.sha256 or source.md5)

@@ -14,7 +14,7 @@ import filelock
 from edgekiln.errors import KilnError
 from edgekiln.store import memo
 from edgekiln.store.atomic import sweep
-from edgekiln.store.cache import DamagedEntryError, Record, StepCache
+from edgekiln.store.cache import CacheEntry, DamagedEntryError, StepCache
 from edgekiln.store.sharing import file_lock
 from edgekiln.store.sources import download_lock
 
@@ -32,7 +32,7 @@ def _steps(cache: StepCache) -> Iterator[Entry]:
     for path in cache.steps.glob("*.json"):
         with suppress(OSError):  # Another process may be pruning.
             try:
-                record = Record.read(path)
+                record = CacheEntry.read(path)
                 name, blobs = record.step, [cache.blobs / file.sha256 for file in record.files]
             except DamagedEntryError:
                 name, blobs = "(damaged)", []

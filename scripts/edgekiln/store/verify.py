@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from edgekiln.errors import KilnError
-from edgekiln.runtime.checksums import CHECKSUMS, file_digest, read_checksums
+from edgekiln.runtime.bundle.checksums import CHECKSUMS, file_digest, read_checksums
 from edgekiln.store.archives import open_archive
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 
-class Result(NamedTuple):
+class CommandResult(NamedTuple):
     returncode: int
     output: str  # stdout and stderr together.
 
@@ -20,7 +20,7 @@ class Toolchain(Protocol):
     def identity(self) -> str:
         """The digest of the image, or "" where there is none."""
 
-    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> Result:
+    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> CommandResult:
         """Run `command` in `folder`, with a TMPDIR of its own, and log its output line by line.
 
         Afterwards `folder` holds what the command left in it. A command that fails gives a Result (127 if its

@@ -1,6 +1,5 @@
 """Toolchains in an image: Docker, Podman and Apptainer."""
 
-import hashlib
 import os
 import re
 import secrets
@@ -11,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgekiln.errors import KilnError, last_lines
-from edgekiln.toolchains.base import Result
+from edgekiln.runtime.bundle.checksums import file_digest
+from edgekiln.toolchains.base import CommandResult
 from edgekiln.toolchains.process import environment, run_process
 
 # Fixed, so that a tool which records its paths records the same ones on every machine.
@@ -72,7 +72,7 @@ class Container:
         digest = re.search(r"^(?:sha256:)?([0-9a-f]{64})$", answer.output, re.MULTILINE)
         return f"sha256:{digest[1]}" if digest and not answer.returncode else None
 
-    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> Result:
+    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> CommandResult:
         name = f"edgekiln-{secrets.token_hex(8)}"
         options = ["--rm", "--name", name, "--pull", "never", "--workdir", WORK, *self._user()]
         options += ["--security-opt", "label=disable"]  # Or SELinux forbids the mounts.
@@ -90,7 +90,7 @@ class Container:
             raise _did_not_start(self.describe(), result)
         return result
 
-    def _ask(self, *arguments: str) -> Result:
+    def _ask(self, *arguments: str) -> CommandResult:
         return run_process(
             [self.runtime, *arguments],
             what=f"`{self.runtime} {arguments[0]}`",
@@ -142,10 +142,9 @@ class Apptainer:
 
     def identity(self) -> str:
         self.check()
-        with self._file().open("rb") as file:
-            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        return f"sha256:{file_digest(self._file())}"
 
-    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> Result:
+    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> CommandResult:
         self.check()
         options = ["--containall", "--cleanenv", "--pwd", WORK, "--env", f"TMPDIR={TEMPORARY}"]
         options += [] if _chooses_network(self.args) else ["--net", "--network", "none"]
@@ -164,7 +163,7 @@ class Apptainer:
         return Path(self.image).expanduser().absolute()
 
 
-def _did_not_start(description: str, result: Result) -> KilnError:
+def _did_not_start(description: str, result: CommandResult) -> KilnError:
     return KilnError(
         f"The {description} did not start:\n{last_lines(result.output)}\nCheck the toolchain's `image` and `args`."
     )

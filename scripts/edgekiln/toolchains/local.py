@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgekiln.toolchains.base import Result
+from edgekiln.toolchains.base import CommandResult
 from edgekiln.toolchains.process import environment, run_process
 
 
@@ -22,7 +22,7 @@ class Local:
     def identity(self) -> str:
         return ""
 
-    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> Result:
+    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> CommandResult:
         with tempfile.TemporaryDirectory(prefix="edgekiln-", ignore_cleanup_errors=True) as temporary:
             env = environment(self.path) | {"TMPDIR": temporary, "PWD": str(folder.absolute())}
             return run_process(command, what=f"`{' '.join(command)}`", env=env, cwd=folder, timeout=timeout)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from edgekiln.errors import KilnError, last_lines
-from edgekiln.toolchains.base import Result
+from edgekiln.toolchains.base import CommandResult
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def run_process(
     stdout: IO[bytes] | None = None,
     on_abort: Sequence[str] = (),
     quiet: bool = False,
-) -> Result:
+) -> CommandResult:
     """Run `command`, which messages call `what`. `on_abort` ends whatever a kill of its group would not reach."""
     lines: deque[str] = deque(maxlen=KEPT_LINES)
     try:
@@ -94,7 +94,9 @@ def run_process(
             reader.start()
             process.wait(timeout)
     except OSError as error:
-        return Result(127 if isinstance(error, FileNotFoundError) else 126, f"{error.filename}: {error.strerror}\n")
+        return CommandResult(
+            127 if isinstance(error, FileNotFoundError) else 126, f"{error.filename}: {error.strerror}\n"
+        )
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
@@ -104,4 +106,4 @@ def run_process(
             f"{last_lines(''.join(lines.copy()))}\nIf it was working and not hung, allow it more time."
         ) from None
     reader.join(5)  # A daemon that has left the group may hold the pipe open for ever.
-    return Result(process.returncode, "".join(lines.copy()))
+    return CommandResult(process.returncode, "".join(lines.copy()))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from edgekiln.errors import KilnError, last_lines
-from edgekiln.toolchains.base import Result
+from edgekiln.toolchains.base import CommandResult
 from edgekiln.toolchains.process import environment, run_process
 
 OPTIONS = (
@@ -62,7 +62,7 @@ class Remote:
 
     def shell(
         self, script: str, *, timeout: float, what: str = "A command", on_abort: str = ":", quiet: bool = False
-    ) -> Result:
+    ) -> CommandResult:
         """Run `script`. On a time-out or a lost link it is ended, and `on_abort` runs on the host.
 
         A status of 255 comes back as 254, since ssh keeps 255 for its own failures.
@@ -105,7 +105,7 @@ class Remote:
         stdin: IO[bytes] | int = subprocess.DEVNULL,
         stdout: IO[bytes] | None = None,
         quiet: bool = False,
-    ) -> Result:
+    ) -> CommandResult:
         """One connection, with the script's input and output as files."""
         if not shutil.which("ssh", path=self.path):
             raise KilnError("There is no `ssh` on PATH. Install OpenSSH's client (Debian package openssh-client).")

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from edgekiln.errors import KilnError, last_lines
-from edgekiln.toolchains.base import Result
+from edgekiln.toolchains.base import CommandResult
 from edgekiln.toolchains.remote import Remote
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Ssh:
     def identity(self) -> str:
         return ""
 
-    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> Result:
+    def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> CommandResult:
         folder = folder.resolve()
         place = f'"${{TMPDIR:-/tmp}}"/edgekiln-{secrets.token_hex(8)}'
         remove = f"chmod -R u+w {place} 2>/dev/null; rm -rf {place}"

@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
-from edgekiln.devices.lint.inspection import DEVICES, inspect_onnx
+from edgekiln.devices.lint.inspection import ONNX_DEVICES, inspect_onnx
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.writer import to_onnx
 from tests.support.networks import reference_case
@@ -199,7 +199,7 @@ def test_the_summary(save):
     assert inspect_onnx(save("y = Relu(x)", 11, "float[1,32,48,3] x")).layout == "NHWC"
 
 
-@pytest.mark.parametrize("device", [device for device in DEVICES if device != BARRACUDA])
+@pytest.mark.parametrize("device", [device for device in ONNX_DEVICES if device != BARRACUDA])
 def test_our_plain_export_is_clean(device, tmp_path):
     onnx.save(to_onnx(reference_case("models/yolo-fastest-1.1")[0]), tmp_path / "net.onnx")
     assert said(tmp_path / "net.onnx", device) == []
@@ -257,7 +257,7 @@ def test_damaged_files_give_a_result_or_a_clear_error(save):
             data[source.randrange(len(data))] = source.choice([0, 1, 2, 7, source.randrange(256)])
         path.write_bytes(data)
         try:
-            json.dumps(inspect_onnx(path, source.choice(DEVICES)).to_json())
+            json.dumps(inspect_onnx(path, source.choice(ONNX_DEVICES)).to_json())
             outcomes.add("result")
         except KilnError:
             outcomes.add("error")

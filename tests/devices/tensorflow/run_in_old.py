@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from edgekiln.runtime.backend_tensorflow import from_nhwc, open_backend, to_nhwc
+from edgekiln.runtime.backends.tensorflow.run import from_nhwc, open_backend, to_nhwc
 
 for folder in map(Path, sys.argv[1:]):
     print(folder, file=sys.stderr)

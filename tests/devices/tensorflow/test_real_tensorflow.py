@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 
 from edgekiln.devices.assemble import write_kit
-from edgekiln.devices.contents import Request
+from edgekiln.devices.contents import KitRequest
 from edgekiln.devices.tensorflow import kit
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import save_model
-from edgekiln.runtime.backend_tensorflow import import_tensorflow
+from edgekiln.runtime.backends.tensorflow.run import import_tensorflow
 from tests.support import needs
 from tests.support.networks import LAYER_CASES, TRAINED, reference_case
 from tests.support.random_cfgs import random_case
@@ -72,7 +72,9 @@ def test_bundle_is_reproducible_and_its_selftest_and_readme_run(tmp_path):
 
     bundle = tmp_path / "bundle"
     bundle.mkdir()
-    request = Request("net", "tensorflow", "fp32", first / "model.pb", model.spec, needs.data("coco/samples/dog.jpg"))
+    request = KitRequest(
+        "net", "tensorflow", "fp32", first / "model.pb", model.spec, needs.data("coco/samples/dog.jpg")
+    )
     write_kit(bundle, request, kit.write_files(bundle, request), onnx_network(to_onnx(model)), {})
     subprocess.run([bundle / "selftest"], env={**os.environ, "PYTHON": str(current_tensorflow())}, check=True)
     (tmp_path / "example.py").write_text(re.search(r"```python\n(.*?)```", (bundle / "README.md").read_text(), re.S)[1])

@@ -1,4 +1,4 @@
-"""The bundle's C#, compiled and run with mono. The Unity part meets a double of Unity's API."""
+"""The bundle's C#, compiled and run with mono. The Unity part meets a mock of Unity's API."""
 
 import base64
 import json
@@ -13,16 +13,16 @@ import onnx
 import pytest
 
 from edgekiln.devices.assemble import write_kit
-from edgekiln.devices.contents import Request
+from edgekiln.devices.contents import KitRequest
 from edgekiln.devices.unity import kit
 from edgekiln.devices.unity.export import to_unity_onnx
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.pictures import prepare, read_picture
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.pictures import prepare, read_picture
 from tests.support import needs
 from tests.support.networks import reference_case
 
 BARRACUDA, SENTIS = "unity-barracuda", "unity-sentis"
-DOUBLES = needs.ROOT / "tests" / "doubles" / "unity"
+MOCKS = needs.ROOT / "tests" / "mocks" / "unity"
 PICTURE = "coco/samples/dog.jpg"
 
 
@@ -31,15 +31,15 @@ class Bundle:
         self.device, self.folder, self.assets = device, folder / "bundle", folder / "bundle" / "Unity"
         self.folder.mkdir()
         onnx.save(to_unity_onnx(model, device)[0], folder / "model.onnx")
-        self.request = Request("my-net", device, "fp32", folder / "model.onnx", model.spec, needs.data(PICTURE))
+        self.request = KitRequest("my-net", device, "fp32", folder / "model.onnx", model.spec, needs.data(PICTURE))
         self.contents = kit.write_files(self.folder, self.request)
         self.network = kit.read_network(self.request.file, model.spec)
         sources = [self.assets / f"{name}.cs" for name in ("Spec", "Pictures", "Decoder", "KnownAnswer")]
         if with_unity:
-            sources = [*self.assets.glob("*.cs"), DOUBLES / "Unity.cs", f"-define:UNITY;{device[6:].upper()}"]
+            sources = [*self.assets.glob("*.cs"), MOCKS / "Unity.cs", f"-define:UNITY;{device[6:].upper()}"]
         self.program = folder / "driver.exe"
         compiler = [needs.program("mcs", "mono-mcs"), "-langversion:6", "-warnaserror", f"-out:{self.program}"]
-        subprocess.run([*compiler, DOUBLES / "Driver.cs", *sources], check=True)
+        subprocess.run([*compiler, MOCKS / "Driver.cs", *sources], check=True)
 
     def run(self, *arguments):
         command = [needs.program("mono", "mono-mcs"), self.program, *map(str, arguments)]

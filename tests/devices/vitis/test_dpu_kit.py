@@ -7,12 +7,12 @@ import shutil
 import numpy as np
 import pytest
 
-from edgekiln.darknet.read import read_model
 from edgekiln.devices.vitis.fix_writer import output_names, write_fixed
 from edgekiln.devices.vitis.kit import read_network
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.manifest import read_manifest
-from edgekiln.runtime.pictures import prepare, read_picture, to_fixed
+from edgekiln.runtime.bundle.manifest import read_manifest
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.pictures import prepare, read_picture, to_fixed
+from edgekiln.sources.darknet.read import read_model
 from tests.support import dpu_kits, needs, vitis
 from tests.support.networks import model_from_text
 

@@ -6,8 +6,9 @@ import pytest
 from edgekiln.devices.vitis.prepare import library_can_decode, prepare, rewrite_exactly
 from edgekiln.errors import KilnError
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.spec import Head, Spec
+from edgekiln.runtime.tasks.detection.anchor import AnchorHead
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.spec import Spec
 from tests.support import needs
 from tests.support.dpu_models import ISA0, STOCK, assert_same_heads
 from tests.support.networks import LAYER_CASES, reference_case, seeded_model
@@ -62,7 +63,7 @@ def test_the_decoder_applies_the_sigmoid_that_the_graph_lost():
 
 
 def test_what_the_library_cannot_decode():
-    head = Head("a", ((1, 1),))
+    head = AnchorHead("a", ((1, 1),))
     spec = Spec(32, 32, 3, ("thing",), (head, head._replace(scale_x_y=1.2)))
     assert library_can_decode(spec) is None
     assert "grey" in library_can_decode(spec._replace(channels=1))

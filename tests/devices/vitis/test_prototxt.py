@@ -5,17 +5,18 @@ import json
 import numpy as np
 import pytest
 
-from edgekiln.darknet.read import read_model
 from edgekiln.devices.vitis.prototxt import layer_names, make_prototxt
 from edgekiln.errors import KilnError
-from edgekiln.runtime.decode import decode
-from edgekiln.runtime.spec import Head, Spec
+from edgekiln.runtime.tasks.detection.anchor import AnchorHead
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.sources.darknet.read import read_model
 from tests.support import needs, vitis
 
 HEADS = (
-    Head("a", ((12.5, 16), (19, 36))),
-    Head("b", ((36, 75), (76, 55))),
-    Head("c", ((142, 110), (192, 243))),
+    AnchorHead("a", ((12.5, 16), (19, 36))),
+    AnchorHead("b", ((36, 75), (76, 55))),
+    AnchorHead("c", ((142, 110), (192, 243))),
 )
 SPEC = Spec(160, 96, 3, ("cat", "dog"), HEADS)
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from edgekiln.devices.vitis.fit import Fit
+from edgekiln.devices.vitis.fit import DpuFit
 from edgekiln.devices.vitis.prepare import rewrite_exactly
 from edgekiln.model.activations import MISH
 from edgekiln.model.nodes import Concat, Conv, MaxPool
@@ -37,7 +37,7 @@ def rewrite(tmp_path):
         original = model_from_text(text, tmp_path)
         model, rewrites = rewrite_exactly(original, dpu, replace_mish=replace_mish)
         assert_same_heads(model, original)
-        Fit(dpu, replace_mish).check(model)
+        DpuFit(dpu, replace_mish).check(model)
         assert len(model.by_name) == len(model.nodes) and all(node.line for node in model.nodes)
         assert all(isinstance(model.by_name[name], Conv) and not model.readers[name] for name in model.outputs)
         assert all(each.exact and each.nodes for each in rewrites)

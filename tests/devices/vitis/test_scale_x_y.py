@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
-from edgekiln.darknet.read import read_model
+from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.vitis.prepare import prepare
 from edgekiln.devices.vitis.rewrites.scale_x_y import best_gain
-from edgekiln.evaluate.score import BOXES_A_PICTURE, SCORE_FLOOR, as_truth, score
-from edgekiln.evaluate.shapes import draw_scene
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.reference import run_model
-from edgekiln.runtime import pictures
 from edgekiln.runtime.arrays import sigmoid
-from edgekiln.runtime.decode import decode
+from edgekiln.runtime.tasks import pictures
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.sources.darknet.read import read_model
+from edgekiln.tasks.detection.score import BOXES_A_PICTURE, SCORE_FLOOR, as_truth, score
 from tests.support import needs
 from tests.support.dpu_models import STOCK, cfg, conv, yolo
 from tests.support.networks import model_from_text

@@ -1,4 +1,4 @@
-"""The call of AMD's quantizer, against its double."""
+"""The call of AMD's quantizer, against its mock."""
 
 import os
 import subprocess
@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from edgekiln.devices.vitis.fix_reader import read_fixed
-from edgekiln.devices.vitis.kit import broken_limits, read_network
+from edgekiln.devices.vitis.kit import limit_gates, read_network
 from edgekiln.devices.vitis.vai_q import identify_vai_q, quantize_with_vai_q
 from edgekiln.errors import KilnError
 from edgekiln.model.activations import HARD_SWISH, MISH, RELU6, SWISH
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.pictures import prepare, to_float
+from edgekiln.runtime.tasks.pictures import prepare, to_float
 from edgekiln.toolchains.local import Local
 from tests.support import dpu_kits, vitis
 from tests.support.networks import model_from_text
@@ -43,8 +43,9 @@ def with_activation(model, activation):
     return model.with_nodes([replace(model.nodes[0], activation=activation), *model.nodes[1:]])
 
 
-def assert_near_float(graph, model, pixels):
-    assert broken_limits(graph, model.spec, vai_q=True) == []
+def assert_is_this_model(graph, model, pixels):
+    """With the mock, this shows that the right graph and pictures were handed over. It says nothing of accuracy."""
+    assert [gate["state"] for gate in limit_gates(graph, model.spec, "vai_q_tensorflow")] == ["passed"]
     pairs = zip(read_network(graph, model.spec)(pixels), run_model(model, to_float(pixels)[0]), strict=True)
     for fixed, exact in pairs:
         assert np.std(fixed - exact) < 0.2 * np.std(exact)
@@ -54,7 +55,7 @@ def test_its_graph_goes_on_to_a_bundle(toolchain, tmp_path):
     model, pictures = dpu_kits.demo_model(), dpu_kits.demo_pictures(4)
     pixels = [prepare(picture, model.spec) for picture in pictures]
     graph = quantize_with_vai_q(model, pixels, toolchain, tmp_path / "a job", timeout=300)
-    assert_near_float(graph, model, pixels[0])
+    assert_is_this_model(graph, model, pixels[0])
     kit = dpu_kits.make_kit(tmp_path / "kit", graph, model.spec, pictures[0])
     assert dpu_kits.compile_kit(kit).returncode == 0
     assert " 0 of " in dpu_kits.run(kit / "selftest", env=vitis.board_environment(tmp_path / "board")).stdout
@@ -88,7 +89,7 @@ def test_activations_survive(model, toolchain, tmp_path, activation):
     model = with_activation(model, activation)
     graph = quantize_with_vai_q(model, PIXELS, toolchain, tmp_path / "job", timeout=300)
     assert read_fixed(graph).model.nodes[0].activation == activation
-    assert_near_float(graph, model, PIXELS[0])
+    assert_is_this_model(graph, model, PIXELS[0])
 
 
 @pytest.mark.parametrize("activation", [MISH, SWISH])
@@ -109,7 +110,7 @@ def test_activations_that_the_dpu_lacks_are_refused(model, toolchain, tmp_path, 
 def test_failures(model, toolchain, tmp_path, monkeypatch, fault, message):
     (tmp_path / "job/quantize_results").mkdir(parents=True)
     (tmp_path / "job/quantize_results/quantize_eval_model.pb").write_text("of an earlier run")
-    monkeypatch.setenv("VAI_Q_DOUBLE_FAULT", fault)
+    monkeypatch.setenv("VAI_Q_MOCK_FAULT", fault)
     with pytest.raises(KilnError, match=message):
         quantize_with_vai_q(model, PIXELS, toolchain, tmp_path / "job", timeout=1 if fault == "hang" else 300)
 
@@ -138,4 +139,4 @@ def test_without_the_tool(model, tmp_path, monkeypatch):
 def test_with_the_real_quantizer(model, tmp_path):
     """Run this where vai_q_tensorflow is installed."""
     model = with_activation(model, HARD_SWISH)
-    assert_near_float(quantize_with_vai_q(model, PIXELS, Local(), tmp_path / "job", timeout=1800), model, PIXELS[0])
+    assert_is_this_model(quantize_with_vai_q(model, PIXELS, Local(), tmp_path / "job", timeout=1800), model, PIXELS[0])

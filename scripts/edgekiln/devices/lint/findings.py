@@ -1,9 +1,13 @@
 """What an inspection says."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from edgekiln.devices.lint.graph import Graph
 
 Dims = tuple[int | str, ...]  # a dimension that is not fixed is its name, or "?"
 
@@ -63,3 +67,13 @@ class Inspection:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class Linter:
+    """What a family's lint.py offers as LINTER."""
+
+    check: Callable[["Graph", Path, str], Iterable[Finding]]  # takes the file's graph, its path and the device
+    nhwc_notes: Mapping[str, str] = field(
+        default_factory=dict
+    )  # for each device that takes NHWC whatever the file says

@@ -1,34 +1,35 @@
 """Says what an ONNX file is, and what a device's runtime would reject in it or silently get wrong."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
 
-from edgekiln.devices.lint.findings import Dims, Finding, Inspection, Port, summarize
+from edgekiln.config.devices import DEVICES
+from edgekiln.devices.family import family_module
+from edgekiln.devices.lint.findings import Dims, Inspection, Linter, Port, summarize
 from edgekiln.devices.lint.general import check_file
 from edgekiln.devices.lint.graph import Graph, text, type_name
-from edgekiln.devices.onnx.lint import check_onnxruntime
-from edgekiln.devices.tensorrt.lint import RELEASES, check_tensorrt
-from edgekiln.devices.unity.lint import BARRACUDA, SENTIS, check_unity
 from edgekiln.errors import KilnError, did_you_mean
 
-DEVICES = (BARRACUDA, SENTIS, *RELEASES, "onnx")
+ONNX_DEVICES = tuple(name for name, device in DEVICES.items() if device.family.takes_onnx)
 _MAX_BYTES = 2**31  # protobuf's limit
 _PICTURE_CHANNELS = (1, 3, 4)
 
 
 def inspect_onnx(path: Path, device: str | None = None) -> Inspection:
     """A file that cannot be read as ONNX at all raises KilnError. Everything else is a finding."""
-    if device is not None and device not in DEVICES:
+    if device is not None and device not in ONNX_DEVICES:
         raise KilnError(
-            f"'{device}' is not a device that takes ONNX.{did_you_mean(device, DEVICES)} "
-            f"These are: {', '.join(DEVICES)}."
+            f"'{device}' is not a device that takes ONNX.{did_you_mean(device, ONNX_DEVICES)} "
+            f"These are: {', '.join(ONNX_DEVICES)}."
         )
     graph = Graph(_read(path), path.parent)
     declared = _declared_layout(graph)
-    turned = device == BARRACUDA and declared != "NHWC"
+    linter: Linter | None = family_module(DEVICES[device].family.name, "lint").LINTER if device else None
+    findings = linter.check(graph, path, device) if linter and device else ()
+    nhwc_note = linter.nhwc_notes.get(device) if linter and device else None
+    turned = bool(nhwc_note) and declared != "NHWC"
     return Inspection(
         file=path.name,
         device=device,
@@ -37,9 +38,9 @@ def inspect_onnx(path: Path, device: str | None = None) -> Inspection:
         producer=f"{text(graph.proto.producer_name)} {text(graph.proto.producer_version)}".strip() or "unknown",
         inputs=tuple(_port(graph, name, turned) for name in graph.inputs),
         outputs=tuple(_port(graph, name, turned) for name in graph.outputs),
-        layout="NHWC" if device == BARRACUDA else declared,
-        layout_note=_layout_note(declared, device),
-        findings=summarize([*check_file(graph, path), *_check_device(graph, path, device)]),
+        layout="NHWC" if nhwc_note else declared,
+        layout_note=nhwc_note or _layout_note(declared),
+        findings=summarize([*check_file(graph, path), *findings]),
     )
 
 
@@ -69,14 +70,6 @@ def _guess(data: bytes) -> str:
     return next((guess for start, guess in signs.items() if data[:100].lstrip().startswith(start)), other)
 
 
-def _check_device(graph: Graph, path: Path, device: str | None) -> Iterable[Finding]:
-    if device is None:
-        return ()
-    if device in RELEASES:
-        return check_tensorrt(graph, device)
-    return check_onnxruntime(path) if device == "onnx" else check_unity(graph, device)
-
-
 def _declared_layout(graph: Graph) -> str:
     """The layout of the first rank-4 input. ONNX does not record it, so it is told from the shape."""
     shapes = (graph.tensors[name].shape or () for name in graph.inputs)
@@ -86,12 +79,7 @@ def _declared_layout(graph: Graph) -> str:
     return "NHWC" if shape[3] in _PICTURE_CHANNELS and shape[1] not in _PICTURE_CHANNELS else "NCHW"
 
 
-def _layout_note(declared: str, device: str | None) -> str:
-    if device == BARRACUDA:
-        return (
-            "Barracuda takes and gives NHWC, whatever the file declares: new Tensor(1, height, width, channels, data), "
-            "with the channels of each pixel together. Data in NCHW order runs without an error, and gives nonsense."
-        )
+def _layout_note(declared: str) -> str:
     order = {"NCHW": ": one whole plane a channel", "NHWC": ": the channels of each pixel together"}
     return f"Feed each input as the file declares it{order.get(declared, '')}."
 

@@ -4,22 +4,20 @@ from collections.abc import Sequence
 
 import onnx
 
-from edgekiln.devices.tensorrt.gpus import check_precision
 from edgekiln.formats.onnx.batch import free_batch
 from edgekiln.formats.onnx.boxes import add_boxes
 from edgekiln.formats.onnx.half import to_half
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
 
 
 def finish(
-    proto: onnx.ModelProto, spec: Spec, *, device: str, precision: str, outputs: str, batch: Sequence[int] | None
+    proto: onnx.ModelProto, spec: Spec, *, precision: str, outputs: str, batch: Sequence[int] | None
 ) -> tuple[onnx.ModelProto, Spec]:
     """The file that ships, and the decoding that is left. For int8, `proto` is the Q/DQ model.
 
     fp16 always goes into the graph. TensorRT 11 needs it there, and the builder adds the flag for older versions, so
     one file serves them all.
     """
-    check_precision(device, precision)
     if precision == "fp16":
         proto = to_half(proto)
     if outputs == "boxes":  # after fp16, so that decoding stays in float32

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from edgekiln.devices.lint.findings import Finding, fault
+from edgekiln.devices.lint.findings import Finding, Linter, fault
 from edgekiln.devices.lint.graph import text
 
 
@@ -23,3 +23,6 @@ def check_onnxruntime(path: Path) -> Iterator[Finding]:
             f"onnxruntime {onnxruntime.__version__} does not load the file on the CPU: {said}",
             "Export it again with standard operators, at an opset that this onnxruntime supports.",
         )
+
+
+LINTER = Linter(lambda graph, path, device: check_onnxruntime(path))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import onnx
 
-from edgekiln.devices.contents import Request
+from edgekiln.devices.contents import KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.formats.onnx.shapes import declared_shapes
-from edgekiln.runtime.decode import NMS_THRESHOLD, SCORE_THRESHOLD
+from edgekiln.runtime.tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD
 
 _NETWORK_MODES = {"fp32": 0, "int8": 1, "fp16": 2}
 
@@ -21,7 +21,7 @@ class OnnxFile(NamedTuple):
     batch: list[int] | None  # least, usual and most
 
 
-def copy_model(folder: Path, request: Request) -> OnnxFile:
+def copy_model(folder: Path, request: KitRequest) -> OnnxFile:
     name = f"{request.target}.onnx"
     shutil.copyfile(request.file, folder / name)
     graph = onnx.load(folder / name).graph
@@ -29,7 +29,7 @@ def copy_model(folder: Path, request: Request) -> OnnxFile:
     return OnnxFile(name, declared_shapes(graph.input), declared_shapes(graph.output), list(batch) if batch else None)
 
 
-def write_server_configs(folder: Path, request: Request, model: OnnxFile, engine: str | None) -> str:
+def write_server_configs(folder: Path, request: KitRequest, model: OnnxFile, engine: str | None) -> str:
     """Write the configs, which load `engine` if there is one, and return the README's sections on them."""
     values = {
         "request": request,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from edgekiln.devices.tensorflow.plan import ExportTensorflow
 from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import GraphWriter
 from edgekiln.formats.keras.h5 import write_h5
@@ -9,7 +10,7 @@ from edgekiln.model.activations import Activation
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
 
-KERAS_FILE = "model.h5"
+KERAS_FILE = ExportTensorflow.KERAS
 
 
 def write_tensorflow(model: Model, frozen: Path) -> None:

@@ -1,30 +1,10 @@
-"""What is known of each TensorRT device. Planning imports this, so it stays on the standard library."""
+"""The GPU generations that TensorRT for RTX builds for. Planning imports this, so it stays on the standard library."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from edgekiln.errors import KilnError
 
-
-class Device(NamedTuple):
-    title: str
-    capability: str | None  # the CUDA compute capability that the builder's GPU must have
-    workspace: int  # MiB. A Jetson's GPU shares its memory with the system and the builder: 4 GB on a Nano.
-
-
-DEVICES = {
-    "jetson-nano": Device("Jetson Nano", "5.3", 512),
-    "jetson-xavier": Device("Jetson Xavier", "7.2", 1024),
-    "jetson-orin": Device("Jetson Orin", "8.7", 1024),
-    "nvidia-gpu": Device("machine with the NVIDIA GPU", None, 4096),
-    "rtx": Device("RTX card", None, 4096),
-}
 RTX_CAPABILITIES = (75, 80, 86, 89, 120, 121)
-
-
-def check_precision(device: str, precision: str) -> None:
-    if (device, precision) == ("jetson-nano", "int8"):
-        raise KilnError("The Jetson Nano's GPU has no INT8 arithmetic. Set `precision: fp16`, which is its fastest.")
 
 
 def rtx_capabilities(device: str, values: Iterable[int]) -> list[str]:

@@ -2,26 +2,16 @@
 
 from pathlib import Path
 
-import onnx
-
-from edgekiln.devices.contents import Contents, Request
+from edgekiln.config.devices import DEVICES
+from edgekiln.devices.contents import Contents, Kit, KitRequest
+from edgekiln.devices.onnx.kit import read_network
 from edgekiln.devices.onnx.serving import copy_model, write_server_configs
 from edgekiln.devices.templates import render
-from edgekiln.devices.tensorrt.gpus import DEVICES, check_precision, rtx_capabilities
+from edgekiln.devices.tensorrt.gpus import rtx_capabilities
 from edgekiln.formats.onnx.boxes import SCOPE
-from edgekiln.formats.onnx.half import simulate_half
-from edgekiln.formats.onnx.session import onnx_network
-from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.spec import Spec
 
 
-def read_network(file: Path, spec: Spec) -> Network:
-    """The ONNX file in onnxruntime, with any float16 layers rounded as on a GPU."""
-    return onnx_network(simulate_half(onnx.load(file)))
-
-
-def write_files(folder: Path, request: Request) -> Contents:
-    check_precision(request.device, request.precision)
+def write_files(folder: Path, request: KitRequest) -> Contents:
     device, rtx = DEVICES[request.device], request.device == "rtx"
     capabilities = rtx_capabilities(request.device, request.settings.get("compute_capabilities") or ())
     model = copy_model(folder, request)
@@ -42,3 +32,6 @@ def write_files(folder: Path, request: Request) -> Contents:
         "edgekiln.devices.tensorrt", "readme.md.j2", request=request, device=device, build=section, servers=servers
     )
     return Contents(model.name, "tensorrt", readme, compiler="tensorrt", manifest={"tensorrt": section})
+
+
+KIT = Kit(read_network, write_files)

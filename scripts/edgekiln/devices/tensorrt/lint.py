@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import onnx
 
-from edgekiln.devices.lint.findings import Finding, fault, warning
+from edgekiln.config.devices import DEVICES
+from edgekiln.devices.lint.findings import Finding, Linter, fault, warning
 from edgekiln.devices.lint.graph import STANDARD_DOMAINS, Graph, Op, text
 
 # The standard operators that onnx-tensorrt has no importer for, in its branches for 8.2, 8.5 and 10.1.
@@ -33,18 +34,13 @@ class Release:
     functions: bool = True
 
 
-_8_2 = Release("8.2", 13, _LACKING_IN_8_2, functions=False)
-_8_5 = Release("8.5", 17, _LACKING_IN_8_5, functions=False)
-_10 = Release("10.1", 20, _LACKING_IN_10)
-_11 = Release("11", 25, _LACKING_IN_10)
-_RTX = Release("for RTX", None, _LACKING_IN_10 | {"NonMaxSuppression"})
-RELEASES = {
-    "jetson-nano": (_8_2,),
-    "jetson-xavier": (_8_2, _8_5),
-    "jetson-orin": (_8_5, _10, _11),
-    "nvidia-gpu": (_10, _11),
-    "rtx": (_RTX,),
-}
+_RELEASES = (
+    Release("8.2", 13, _LACKING_IN_8_2, functions=False),
+    Release("8.5", 17, _LACKING_IN_8_5, functions=False),
+    Release("10.1", 20, _LACKING_IN_10),
+    Release("11", 25, _LACKING_IN_10),
+    Release("for RTX", None, _LACKING_IN_10 | {"NonMaxSuppression"}),
+)
 
 _RAW_HEADS = "Export the raw heads, and do NMS on the host."
 _SYMMETRIC = "Quantize with symmetric INT8 Q/DQ, and leave biases in float."
@@ -56,7 +52,7 @@ _INSTEAD = {
 
 
 def check_tensorrt(graph: Graph, device: str) -> Iterator[Finding]:
-    releases = RELEASES[device]
+    releases = [release for release in _RELEASES if release.name in DEVICES[device].releases]
     rejecting: dict[Finding, dict[str, None]] = {}
     for release in releases:
         for finding in _rejected(graph, release):
@@ -85,7 +81,7 @@ def _rejected(graph: Graph, release: Release) -> Iterator[Finding]:
         if op.kind in release.lacks:
             advice = _INSTEAD.get(op.kind, "Build it from other operators, or write a plugin.")
             yield fault(op.name, f"{op.kind} is not supported.", advice)
-    if release is _8_2:
+    if release.name == "8.2":
         yield from _rejected_by_8_2(graph)
 
 
@@ -122,3 +118,6 @@ def _quantization(op: Op, device: str) -> Iterator[Finding]:
         yield fault(op.name, "TensorRT rejects an INT32 bias through DequantizeLinear.", _SYMMETRIC)
     if op.input(2).type == onnx.TensorProto.UINT8 or (op.kind == "QuantizeLinear" and not op.has_input(2)):
         yield warning(op.name, "Q/DQ is unsigned or has no zero point, which not every TensorRT reads.", _SYMMETRIC)
+
+
+LINTER = Linter(lambda graph, path, device: check_tensorrt(graph, device))

@@ -1,6 +1,11 @@
-"""How to give a TensorRT target a toolchain. Planning imports this, so it stays on the standard library."""
+"""Finding TensorRT, and how to give a target a toolchain. Planning imports this, so it needs no library."""
 
-from edgekiln.devices.tensorrt.gpus import DEVICES
+import os
+import shutil
+import subprocess
+from functools import cache
+
+from edgekiln.config.devices import DEVICES
 
 
 def how_to_get_one(target: str, device: str) -> str:
@@ -18,3 +23,12 @@ A TensorRT engine must be built on the GPU that will run it, so {target} needs a
       {target}: {{..., toolchain: {name}}}
 
 Or build {target}_kit, which needs no GPU, then unpack it there and run ./compile."""
+
+
+@cache
+def has_tensorrt(path: str | None) -> bool:
+    python = shutil.which(os.environ.get("PYTHON", "python3"), path=path)
+    probe = "import importlib.util, sys; sys.exit(importlib.util.find_spec('tensorrt') is None)"
+    return (
+        python is not None and subprocess.run([python, "-c", probe], capture_output=True, check=False).returncode == 0
+    )

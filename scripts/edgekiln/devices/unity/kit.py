@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgekiln.devices.contents import Contents, Request
+from edgekiln.devices.contents import Contents, Kit, KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.devices.unity.lint import BARRACUDA
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.runtime.arrays import Array, Network
-from edgekiln.runtime.decode import NMS_THRESHOLD, SCORE_THRESHOLD, decode
-from edgekiln.runtime.pictures import LETTERBOX_GREY, prepare, read_picture, to_float
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.detection.anchor import anchor_heads
+from edgekiln.runtime.tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD, decode
+from edgekiln.runtime.tasks.pictures import LETTERBOX_GREY, prepare, read_picture, to_float
+from edgekiln.runtime.tasks.spec import Spec
 
 _PACKAGE = "edgekiln.devices.unity"
 _SCRIPTS = ("Spec", "Pictures", "Decoder", "KnownAnswer", "Detector", "SelfTest")
@@ -26,7 +27,7 @@ def read_network(file: Path, spec: Spec) -> Network:
     return onnx_network(onnx.load(file))
 
 
-def write_files(folder: Path, request: Request) -> Contents:
+def write_files(folder: Path, request: KitRequest) -> Contents:
     model_file, channels_last = f"{request.target}.onnx", request.device == BARRACUDA
     shutil.copyfile(request.file, folder / model_file)
     assets = folder / "Unity"
@@ -45,7 +46,7 @@ def write_files(folder: Path, request: Request) -> Contents:
         "namespace": _namespace(request.target),
         "target": request.target,
         "spec": spec,
-        "heads": list(zip(spec.heads, (output.shape for output in outputs), strict=True)),
+        "heads": list(zip(anchor_heads(spec), (output.shape for output in outputs), strict=True)),
         "quote": _literal,
         "grey": LETTERBOX_GREY,
         "score_threshold": SCORE_THRESHOLD,
@@ -73,3 +74,6 @@ def _literal(text: str) -> str:
     units = np.frombuffer(text.encode("utf-16-le", "surrogatepass"), "<u2").tolist()
     letters = (chr(unit) if 32 <= unit < 127 and chr(unit) not in '"\\' else f"\\u{unit:04x}" for unit in units)
     return '"' + "".join(letters) + '"'
+
+
+KIT = Kit(read_network, write_files)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from edgekiln.devices.lint.findings import Finding, fault, warning
+from edgekiln.devices.lint.findings import Finding, Linter, fault, warning
 from edgekiln.devices.lint.graph import Graph, Op
 from edgekiln.devices.unity import barracuda_traps
 from edgekiln.devices.unity.operators import BARRACUDA_1, BARRACUDA_3, SENTIS_1, SENTIS_2, SENTIS_NOT_ON_PIXEL_SHADERS
@@ -105,3 +105,12 @@ def _makes_no_difference(op: Op, name: str) -> bool:
             for axis, size in enumerate(sizes)
         )
     return False
+
+
+LINTER = Linter(
+    lambda graph, path, device: check_unity(graph, device),
+    {
+        BARRACUDA: "Barracuda takes and gives NHWC, whatever the file declares: new Tensor(1, height, width, channels, "
+        "data), with the channels of each pixel together. Data in NCHW order runs without an error, and gives nonsense."
+    },
+)

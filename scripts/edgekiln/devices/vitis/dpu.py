@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from edgekiln.config.devices import DEVICES
 from edgekiln.errors import KilnError, did_you_mean
 
 DEFAULT_OVERLAY = "vitis-2.5"
@@ -9,13 +10,7 @@ BANK_DEPTH = 2048
 # Pixel and channel parallelism, by the fingerprint's lowest four bits. ISA0 lacks the last.
 SIZES = ((4, 8), (4, 10), (8, 8), (4, 12), (8, 10), (8, 12), (8, 14), (8, 16), (4, 4), (2, 6), (2, 8), (2, 4))
 
-_ZYNQ = {"vitis-2.5": 0x101000016010407, "vitis-3.0": 0x101000056010407}
-STOCK = {
-    "kv260": _ZYNQ | {"smartcam": 0x101000016010406},
-    "zcu102": _ZYNQ,
-    "zcu104": _ZYNQ,
-    "ultra96": {"vitis-2.5": 0x101000016010404},  # DPU-PYNQ's design
-}
+STOCK = {name: device.overlays for name, device in DEVICES.items() if device.overlays}
 _OTHER_FAMILIES = {2: "DPUCAHX8H", 3: "DPUCAHX8L", 4: "DPUCZDI4G", 5: "DPUCVDX8H", 6: "DPUCVDX8G", 7: "DPUCADF8H"}
 _ASK_THE_BOARD = "Run `xdputil query` on the board, and copy its `fingerprint`."
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
-from typing import Literal
 
 from edgekiln.devices.vitis.dpu import BANK_DEPTH, Dpu, Engine
 from edgekiln.errors import KilnError
@@ -11,8 +10,8 @@ from edgekiln.formats.graphdef.padding import padding_mode
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, SWISH, Activation
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Add, Concat, Conv, GlobalAvgPool, MaxPool, Mul, Node, Reorg, Shape, Upsample, Window
+from edgekiln.records.export import Substitute
 
-Replacement = Literal["hard_swish", "leaky"]
 ADD_ACTIVATIONS = ("linear", "relu")
 _LEAKY_SLOPES = (0.1, 26 / 256)  # Darknet's, and the hardware's stand-in for it
 _KINDS = {
@@ -23,11 +22,11 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Fit:
+class DpuFit:
     """A DPU, and what the quantizer will make of Mish and Swish."""
 
     dpu: Dpu
-    replace_mish: Replacement | None
+    replace_mish: Substitute | None
 
     def runs(self, engine: Engine, activation: Activation) -> bool:
         if activation in (MISH, SWISH) and self.replace_mish:

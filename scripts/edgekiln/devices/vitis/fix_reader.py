@@ -21,7 +21,7 @@ from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Concat, Conv, MaxPool, Node, Pads, Shape, Upsample, Window
 from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.tasks.spec import Spec
 
 _Op = Any  # a NodeDef
 _W = TypeVar("_W", bound=Window)

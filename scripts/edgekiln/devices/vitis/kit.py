@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from edgekiln.devices.contents import Contents, Request
+from edgekiln.devices.contents import Contents, Kit, KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.devices.vitis import smartcam
 from edgekiln.devices.vitis.check_limits import check_limits
@@ -15,24 +15,29 @@ from edgekiln.devices.vitis.fix_writer import output_names
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prepare import library_can_decode
 from edgekiln.devices.vitis.prototxt import layer_names, make_prototxt
-from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH
+from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH, QUANTIZER
 from edgekiln.formats.onnx.fixed import fixed_network
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import INPUT
+from edgekiln.records.verdict import GateRecord
 from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.compile_vitis import IMAGE, LICENCE
-from edgekiln.runtime.spec import Spec
+from edgekiln.runtime.backends.vitis.compile import IMAGE, LICENCE
+from edgekiln.runtime.tasks.spec import Spec
 
 
 def read_network(file: Path, spec: Spec) -> Network:
     return fixed_network(read_fixed(file, spec))
 
 
-def broken_limits(file: Path, spec: Spec, *, vai_q: bool) -> list[str]:
-    return check_limits(read_fixed(file, spec), vai_q=vai_q)
+def limit_gates(file: Path, spec: Spec, quantizer: str) -> list[GateRecord]:
+    if faults := check_limits(read_fixed(file, spec), vai_q=quantizer == QUANTIZER):
+        summary = f"The graph breaks {len(faults)} of the DPU's limits: {'; '.join(faults[:5])}."
+    else:
+        summary = "Every fix position and shift in the graph is within the DPU's limits."
+    return [GateRecord(name="DPU limits", state="failed" if faults else "passed", summary=summary)]
 
 
-def write_files(folder: Path, request: Request) -> Contents:
+def write_files(folder: Path, request: KitRequest) -> Contents:
     """`request.settings["fingerprint"]` is the DPU's, as an int."""
     dpu = Dpu.from_fingerprint(request.settings["fingerprint"])
     section = _describe(read_fixed(request.file, request.spec), dpu)
@@ -56,7 +61,9 @@ def write_files(folder: Path, request: Request) -> Contents:
         licence=LICENCE,
         dpu=section,
     )
-    return Contents(QUANTIZED_GRAPH, backend="vart", readme=readme, compiler="vitis", manifest={"dpu": section})
+    return Contents(
+        QUANTIZED_GRAPH, backend="vart", readme=readme, compiler="vitis", manifest={"dpu": section}, bit_exact=True
+    )
 
 
 def _describe(fixed: FixedModel, dpu: Dpu) -> dict[str, Any]:
@@ -84,7 +91,7 @@ def _input_overflows(position: int) -> str | None:
     )
 
 
-def _write_library_files(folder: Path, request: Request, section: dict[str, Any], with_smartcam: bool) -> None:
+def _write_library_files(folder: Path, request: KitRequest, section: dict[str, Any], with_smartcam: bool) -> None:
     target = request.target
     prototxt = make_prototxt(target, request.spec, [output["layer_name"] for output in section["outputs"]])
     (folder / f"{target}.prototxt").write_text(prototxt.wrapped)
@@ -100,3 +107,6 @@ def _write_library_files(folder: Path, request: Request, section: dict[str, Any]
 
 def _write_json(path: Path, data: dict[str, Any]) -> None:
     path.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+KIT = Kit(read_network, write_files, own_gates=limit_gates)

@@ -1,9 +1,10 @@
 """Makes a float model ready for a DPU's quantizer, or says which layers stand in the way."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from edgekiln.devices.vitis.dpu import Dpu
-from edgekiln.devices.vitis.fit import Fit, Replacement
+from edgekiln.devices.vitis.fit import DpuFit
 from edgekiln.devices.vitis.rewrites.activations import move_activations
 from edgekiln.devices.vitis.rewrites.groups import ungroup
 from edgekiln.devices.vitis.rewrites.heads import drop_head_sigmoids, separate_heads
@@ -13,12 +14,15 @@ from edgekiln.devices.vitis.rewrites.pools import cascade_pools
 from edgekiln.devices.vitis.rewrites.scale_x_y import fold_scale_x_y
 from edgekiln.devices.vitis.rewrites.ties import untie
 from edgekiln.model.graph import Model
+from edgekiln.model.passes.checked import run_pass
 from edgekiln.model.passes.slices import remove_slices
 from edgekiln.model.rewrite import Rewrite
-from edgekiln.runtime.spec import Spec
+from edgekiln.records.export import Substitute
+from edgekiln.runtime.tasks.detection.anchor import anchor_heads
+from edgekiln.runtime.tasks.spec import Spec
 
 # In this order: the first ones add depthwise copies, which the last ones adapt to DPUs that cannot run them.
-_EXACT: tuple[tuple[str, str, Callable[[Model, Fit], Model]], ...] = (
+_EXACT: tuple[tuple[str, str, Callable[[Model, DpuFit], Model]], ...] = (
     (
         "move_activations",
         "Activations that stood alone or followed a sum were moved into convolutions, where the DPU runs them.",
@@ -55,7 +59,7 @@ _EXACT: tuple[tuple[str, str, Callable[[Model, Fit], Model]], ...] = (
 )
 
 
-def prepare(model: Model, dpu: Dpu, *, replace_mish: Replacement | None) -> tuple[Model, list[Rewrite]]:
+def prepare(model: Model, dpu: Dpu, *, replace_mish: Substitute | None) -> tuple[Model, list[Rewrite]]:
     """A model that fits, and what was done to it. Its spec is the decoding that is left for the board.
 
     Mish and Swish stay for the quantizer to replace, and only on convolutions.
@@ -64,29 +68,27 @@ def prepare(model: Model, dpu: Dpu, *, replace_mish: Replacement | None) -> tupl
     if library_can_decode(model.spec) is None:
         model, approximations = _suit_library(model)
         rewrites += approximations
-    Fit(dpu, replace_mish).check(model)
+    DpuFit(dpu, replace_mish).check(model)
     return model, rewrites
 
 
-def rewrite_exactly(model: Model, dpu: Dpu, *, replace_mish: Replacement | None) -> tuple[Model, list[Rewrite]]:
+def rewrite_exactly(model: Model, dpu: Dpu, *, replace_mish: Substitute | None) -> tuple[Model, list[Rewrite]]:
     """Only the rewrites that leave the detections as they are. The result may still not fit."""
-    fit, rewrites = Fit(dpu, replace_mish), []
+    fit, rewrites = DpuFit(dpu, replace_mish), []
     for name, summary, rewrite in _EXACT:
-        before, model = model, rewrite(model, fit)
-        if model is not before:
-            added = model.operations - before.operations
-            rewrites.append(Rewrite(name, summary, _changed(before, model), added_operations=added))
+        model, done = run_pass(name, summary, lambda each: rewrite(each, fit), model)  # noqa: B023
+        rewrites += done
     return model, rewrites
 
 
 def library_can_decode(spec: Spec) -> str | None:
     """None if Vitis AI Library's YOLOv3 class can run this detector, and else the reason why not."""
-    if other := next((head.kind for head in spec.heads if head.kind != "yolo"), None):
+    if other := next((head.kind for head in anchor_heads(spec) if head.kind != "yolo"), None):
         return f"Vitis AI Library decodes only [yolo] heads, and this model has a {other} head."
-    if any(head.new_coords or head.logistic for head in spec.heads):
+    if any(head.new_coords or head.logistic for head in anchor_heads(spec)):
         return "Vitis AI Library's YOLOv3 decoder cannot decode heads with new_coords=1 or a logistic convolution."
-    if len({len(head.anchors) for head in spec.heads}) > 1:
-        counts = ", ".join(str(len(head.anchors)) for head in spec.heads)
+    if len({len(head.anchors) for head in anchor_heads(spec)}) > 1:
+        counts = ", ".join(str(len(head.anchors)) for head in anchor_heads(spec))
         return f"Vitis AI Library needs the same number of anchors in every head, and this model has {counts}."
     if spec.channels != 3:
         return "Vitis AI Library feeds a detector colour pictures, and this model takes grey ones."
@@ -94,20 +96,12 @@ def library_can_decode(spec: Spec) -> str | None:
 
 
 def _suit_library(model: Model) -> tuple[Model, list[Rewrite]]:
-    folded, rewrites = fold_scale_x_y(model), []
-    if folded is not model:
-        summary = "scale_x_y, which Vitis AI Library ignores, was approximated by a gain in the heads' weights."
-        rewrites.append(Rewrite("fold_scale_x_y", summary, _changed(model, folded), exact=False))
-    if folded.spec.nms_kind != "iou":
-        summary = (
-            "Overlapping boxes are suppressed by plain IoU, as in Vitis AI Library, and not by the cfg's nms_kind."
-        )
-        rewrites.append(Rewrite("plain_nms", summary, (), exact=False))
-        folded = Model(folded.nodes, folded.spec._replace(nms_kind="iou"), folded.source)
-    return folded, rewrites
+    summary = "scale_x_y, which Vitis AI Library ignores, was approximated by a gain in the heads' weights."
+    model, folded = run_pass("fold_scale_x_y", summary, fold_scale_x_y, model, exact=False)
+    summary = "Overlapping boxes are suppressed by plain IoU, as in Vitis AI Library, and not by the cfg's nms_kind."
+    model, plain = run_pass("plain_nms", summary, _with_plain_nms, model, exact=False)
+    return model, folded + plain
 
 
-def _changed(before: Model, after: Model) -> tuple[str, ...]:
-    """The nodes that were replaced or removed. If nodes were only added, those."""
-    replaced = tuple(node.name for node in before.nodes if after.by_name.get(node.name) is not node)
-    return replaced or tuple(name for name in after.by_name if name not in before.by_name)
+def _with_plain_nms(model: Model) -> Model:
+    return replace(model, spec=model.spec._replace(nms_kind="iou"))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from google.protobuf import text_format
 
 from edgekiln.devices.vitis.fix_writer import ACTIVATION_SUFFIX
-from edgekiln.runtime.decode import NMS_THRESHOLD, SCORE_THRESHOLD
-from edgekiln.runtime.protos import declare
-from edgekiln.runtime.spec import Spec
-from edgekiln.runtime.xmodel_check import match_outputs
+from edgekiln.runtime.backends.vitis.protos import declare
+from edgekiln.runtime.backends.vitis.xmodel_check import match_outputs
+from edgekiln.runtime.tasks.detection.anchor import anchor_heads
+from edgekiln.runtime.tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD
+from edgekiln.runtime.tasks.spec import Spec
 
 # The library truncates and does not saturate, so with 1/255 a white pixel would wrap round to -128.
 INPUT_SCALE = 1 / 256
@@ -54,10 +55,10 @@ def make_prototxt(name: str, spec: Spec, layers: Sequence[str]) -> Prototxt:
     model.kernel.add(name=name, mean=[0] * 3, scale=[INPUT_SCALE] * 3)
     yolo = model.yolo_v3_param
     yolo.num_classes = len(spec.labels)
-    yolo.anchorCnt = len(spec.heads[0].anchors)
+    yolo.anchorCnt = len(anchor_heads(spec)[0].anchors)
     yolo.conf_threshold, yolo.nms_threshold = SCORE_THRESHOLD, NMS_THRESHOLD
     # The library gives the first biases to the last layer name.
-    yolo.biases.extend(side for head in spec.heads for anchor in head.anchors for side in anchor)
+    yolo.biases.extend(side for head in anchor_heads(spec) for anchor in head.anchors for side in anchor)
     yolo.layer_name.extend(reversed(layers))
     # Despite its name, this chooses Darknet's letterbox. With is_tf, the library's other one would fill with black.
     yolo.test_mAP = spec.letterbox

@@ -1,6 +1,6 @@
 """AMD's tools, and how to get them. Planning imports this, so it needs the standard library alone."""
 
-from edgekiln.runtime.compile_vitis import COMPILER, IMAGE, LICENCE
+from edgekiln.runtime.backends.vitis.compile import COMPILER, IMAGE, LICENCE
 
 __all__ = ["COMPILER", "IMAGES", "QUANTIZED_GRAPH", "QUANTIZER", "how_to_get"]
 

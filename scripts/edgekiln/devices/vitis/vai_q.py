@@ -16,7 +16,7 @@ from edgekiln.formats.graphdef.writer import to_graphdef
 from edgekiln.model.activations import HARD_SWISH, RELU6, SWISH
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.compile_vitis import IN_AMD_ENVIRONMENT
+from edgekiln.runtime.backends.vitis.compile import IN_AMD_ENVIRONMENT
 from edgekiln.toolchains.base import Toolchain
 
 BATCH_SIZE = 10

@@ -13,7 +13,7 @@ import numpy as np
 from edgekiln.formats.keras.layers import Layer, to_layers
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.backend_tensorflow import from_nhwc, import_tensorflow, to_nhwc
+from edgekiln.runtime.backends.tensorflow.run import from_nhwc, import_tensorflow, to_nhwc
 
 _OLDEST_KERAS = b"2.2.4-tf"
 _OLD_SPELLING = ".*`(alpha|input_shape)`.*deprecated"

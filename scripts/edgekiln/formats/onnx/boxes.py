@@ -11,7 +11,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgekiln.formats.onnx.shapes import declared_shapes
-from edgekiln.runtime.spec import Head, Spec
+from edgekiln.runtime.tasks.detection.anchor import AnchorHead, anchor_heads
+from edgekiln.runtime.tasks.spec import Spec
 
 OUTPUT = "output"
 SCOPE = "boxes/"  # the names of the decoding nodes start with this
@@ -27,9 +28,9 @@ def add_boxes(proto: onnx.ModelProto, spec: Spec) -> onnx.ModelProto:
     graph = result.graph
     shapes = declared_shapes(graph.output)
     decoder = _Decoder(graph, spec)
-    rows = [decoder.head(head, *shapes[head.output][2:]) for head in spec.heads]
+    rows = [decoder.head(head, *shapes[head.output][2:]) for head in anchor_heads(spec)]
     graph.node.append(helper.make_node("Concat", rows, [OUTPUT], f"{SCOPE}{OUTPUT}", axis=1))
-    count = sum(len(head.anchors) * shapes[head.output][2] * shapes[head.output][3] for head in spec.heads)
+    count = sum(len(head.anchors) * shapes[head.output][2] * shapes[head.output][3] for head in anchor_heads(spec))
     del graph.output[:]
     graph.output.append(helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [1, count, 6]))
     return result
@@ -41,7 +42,7 @@ class _Decoder:
     def __init__(self, graph: onnx.GraphProto, spec: Spec) -> None:
         self.graph, self.spec = graph, spec
 
-    def head(self, head: Head, rows: int, columns: int) -> str:
+    def head(self, head: AnchorHead, rows: int, columns: int) -> str:
         anchors, cells = len(head.anchors), rows * columns
         fields = self.reshape(head.output, anchors, head.box_fields + 1 + len(self.spec.labels), cells)
         step = head.box_fields // 4  # a Gaussian head has an uncertainty after each coordinate
@@ -51,20 +52,20 @@ class _Decoder:
         table = self.op("Concat", *corners, *self.score_and_class(head, fields), axis=_FIELDS)
         return self.reshape(self.op("Transpose", table, perm=[0, 1, 3, 2]), anchors * cells, 6)
 
-    def centre(self, head: Head, raw: str, rows: int, columns: int) -> str:
+    def centre(self, head: AnchorHead, raw: str, rows: int, columns: int) -> str:
         stride = np.reshape([self.spec.width / columns, self.spec.height / rows], (1, 1, 2, 1))
         grid = np.indices((rows, columns))[::-1].reshape(1, 1, 2, -1)
         offset = self.op("Mul", self.squash(head, raw), self.constant(stride * head.scale_x_y))
         return self.op("Add", offset, self.constant((grid - (head.scale_x_y - 1) / 2) * stride))
 
-    def half_size(self, head: Head, raw: str) -> str:
+    def half_size(self, head: AnchorHead, raw: str) -> str:
         anchors = np.reshape(head.anchors, (1, -1, 2, 1))
         if head.new_coords:
             return self.op("Mul", self.op("Mul", raw, raw), self.constant(2 * anchors))
         limited = self.op("Min", raw, self.constant(np.log(_LONGEST_SIDE / np.maximum(anchors, 1))))
         return self.op("Mul", self.op("Exp", limited), self.constant(anchors / 2))
 
-    def score_and_class(self, head: Head, fields: str) -> tuple[str, str]:
+    def score_and_class(self, head: AnchorHead, fields: str) -> tuple[str, str]:
         first = head.box_fields + 1
         confidence = self.squash(head, self.take(fields, first - 1, first))
         if head.kind == "gaussian":
@@ -79,7 +80,7 @@ class _Decoder:
         class_id = self.op("Cast", self.op("ArgMax", classes, axis=_FIELDS), to=TensorProto.FLOAT)
         return self.op("Mul", confidence, best), class_id
 
-    def squash(self, head: Head, source: str) -> str:
+    def squash(self, head: AnchorHead, source: str) -> str:
         return source if head.new_coords else self.op("Sigmoid", source)
 
     def take(self, fields: str, start: int, stop: int, step: int = 1) -> str:

@@ -12,7 +12,7 @@ from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
 from edgekiln.model.graph import INPUT
 from edgekiln.model.nodes import Conv, Node
 from edgekiln.runtime.arrays import Array, Network
-from edgekiln.runtime.pictures import to_fixed
+from edgekiln.runtime.tasks.pictures import to_fixed
 
 
 def fixed_network(fixed: FixedModel, outputs: Sequence[str] | None = None, *, truncate: bool = True) -> Network:

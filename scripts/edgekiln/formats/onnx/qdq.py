@@ -6,11 +6,8 @@ import numpy as np
 import onnx
 
 from edgekiln.formats.onnx.writer import OnnxWriter
-from edgekiln.model.nodes import Concat, Conv, MaxPool, Node, Reorg, Slice, Upsample
+from edgekiln.model.nodes import Conv, Grid, Node
 from edgekiln.model.scaled import ScaledModel
-
-# These only move values, so rounding after them equals rounding before. TensorRT moves the pair up by itself.
-MOVERS = (Concat, MaxPool, Reorg, Slice, Upsample)
 
 
 def to_qdq(scaled: ScaledModel) -> onnx.ModelProto:
@@ -24,7 +21,7 @@ class QdqWriter(OnnxWriter):
         self._rounded: dict[str, str] = {}
 
     def node(self, node: Node, inputs: list[str]) -> str:
-        if not isinstance(node, MOVERS):
+        if node.grid is not Grid.SAME_VALUES:  # TensorRT moves a pair up through such a node by itself
             inputs = [self._read(name, tensor) for name, tensor in zip(node.inputs, inputs, strict=True)]
         return super().node(node, inputs)
 

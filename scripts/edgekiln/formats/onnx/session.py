@@ -6,7 +6,7 @@ import onnx
 import onnxruntime
 
 from edgekiln.runtime.arrays import Array, Network
-from edgekiln.runtime.pictures import to_float
+from edgekiln.runtime.tasks.pictures import to_float
 
 
 def open_session(proto: onnx.ModelProto) -> onnxruntime.InferenceSession:

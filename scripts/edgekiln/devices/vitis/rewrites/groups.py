@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgekiln.devices.vitis.fit import Fit
+from edgekiln.devices.vitis.fit import DpuFit
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Concat, Conv, Node, Slice
 from edgekiln.model.passes.edit import each_node, mixer, substitute
@@ -13,7 +13,7 @@ from edgekiln.model.passes.kernels import split_groups, ungrouped
 from edgekiln.model.passes.slices import remove_slices
 
 
-def ungroup(model: Model, fit: Fit) -> Model:
+def ungroup(model: Model, fit: DpuFit) -> Model:
     """Give every other convolution the cheapest of its exact forms."""
 
     def cheapest(model: Model, node: Node) -> Model:
@@ -25,7 +25,7 @@ def ungroup(model: Model, fit: Fit) -> Model:
     return each_node(model, cheapest)
 
 
-def _forms(model: Model, conv: Conv, fit: Fit) -> Iterator[list[Node]]:
+def _forms(model: Model, conv: Conv, fit: DpuFit) -> Iterator[list[Node]]:
     yield [ungrouped(conv)]
     one_each = replace(conv, inputs=(f"{conv.name}_repeated",), groups=len(conv.weight))
     if conv.depthwise and fit.engine(one_each):

@@ -10,11 +10,12 @@ from edgekiln.model.activations import LINEAR, LOGISTIC
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
 from edgekiln.model.passes.edit import copier
+from edgekiln.runtime.tasks.detection.anchor import anchor_heads
 
 
 def separate_heads(model: Model) -> Model:
     nodes, heads = list(model.nodes), []
-    for head in model.spec.heads:
+    for head in anchor_heads(model.spec):
         node, name = model.by_name[head.output], f"{head.output}_head"
         # The fold of scale_x_y scales the weights, which scales the output only if that is linear.
         if not isinstance(node, Conv) or (head.scale_x_y != 1 and node.activation not in (LINEAR, LOGISTIC)):
@@ -34,6 +35,8 @@ def drop_head_sigmoids(model: Model) -> Model:
     squashed = {name for name in model.outputs if model.by_name[name].activation == LOGISTIC}
     if not squashed:
         return model
-    heads = tuple(head._replace(logistic=True) if head.output in squashed else head for head in model.spec.heads)
+    heads = tuple(
+        head._replace(logistic=True) if head.output in squashed else head for head in anchor_heads(model.spec)
+    )
     nodes = tuple(replace(node, activation=LINEAR) if node.name in squashed else node for node in model.nodes)
     return replace(model, nodes=nodes, spec=model.spec._replace(heads=heads))

@@ -1,13 +1,13 @@
 """Dilation and padding beyond a DPU's limits, as larger kernels with zeros in them."""
 
-from edgekiln.devices.vitis.fit import Fit, excess_padding
+from edgekiln.devices.vitis.fit import DpuFit, excess_padding
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv, Node
 from edgekiln.model.passes.edit import each_node, substitute
 from edgekiln.model.passes.kernels import bordered, undilated
 
 
-def fill_kernels(model: Model, fit: Fit) -> Model:
+def fill_kernels(model: Model, fit: DpuFit) -> Model:
     def fill(model: Model, node: Node) -> Model:
         if not isinstance(node, Conv):
             return model

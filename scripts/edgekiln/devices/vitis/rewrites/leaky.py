@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgekiln.devices.vitis.fit import Fit
+from edgekiln.devices.vitis.fit import DpuFit
 from edgekiln.model.activations import LINEAR, RELU
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Concat, Conv, Node
@@ -16,11 +16,11 @@ from edgekiln.model.passes.edit import dense_readers, each_node, mixer, substitu
 from edgekiln.model.passes.kernels import ungrouped
 
 
-def rebuild_activations(model: Model, fit: Fit) -> Model:
+def rebuild_activations(model: Model, fit: DpuFit) -> Model:
     return each_node(model, lambda model, node: _rebuild(model, node, fit))
 
 
-def _rebuild(model: Model, conv: Node, fit: Fit) -> Model:
+def _rebuild(model: Model, conv: Node, fit: DpuFit) -> Model:
     if not isinstance(conv, Conv) or fit.runs(fit.engine(conv) or fit.dpu.conv, conv.activation):
         return model
     # Each form here rounds as often as the original does.
@@ -31,7 +31,7 @@ def _rebuild(model: Model, conv: Node, fit: Fit) -> Model:
     return cheapest or _followed(model, conv, fit)
 
 
-def _absorbed(model: Model, conv: Conv, fit: Fit) -> Model | None:
+def _absorbed(model: Model, conv: Conv, fit: DpuFit) -> Model | None:
     if conv.activation.kind != "leaky":
         return None
     readers = [_subtracting(reader, conv) for reader in dense_readers(model, conv.name)]
@@ -40,7 +40,7 @@ def _absorbed(model: Model, conv: Conv, fit: Fit) -> Model | None:
     return substitute(model, {conv.name: _halves(conv), **{reader.name: [reader] for reader in readers}})
 
 
-def _followed(model: Model, conv: Conv, fit: Fit) -> Model:
+def _followed(model: Model, conv: Conv, fit: DpuFit) -> Model:
     identity = mixer(conv.name, f"{conv.name}_linear", np.eye(len(conv.weight)), conv.line)
     if fit.runs(fit.dpu.conv, conv.activation):
         linear = replace(conv, name=identity.inputs[0], activation=LINEAR)

@@ -6,14 +6,14 @@ The maximum of maxima is the maximum over the union of their windows, so two 5x5
 from dataclasses import replace
 
 from edgekiln.devices.vitis.dpu import Engine
-from edgekiln.devices.vitis.fit import Fit
+from edgekiln.devices.vitis.fit import DpuFit
 from edgekiln.formats.graphdef.padding import padding_mode
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import MaxPool, Node, Pads
 from edgekiln.model.passes.edit import each_node, substitute
 
 
-def cascade_pools(model: Model, fit: Fit) -> Model:
+def cascade_pools(model: Model, fit: DpuFit) -> Model:
     return each_node(model, lambda model, node: _cascade(model, node, fit.dpu.pool))
 
 

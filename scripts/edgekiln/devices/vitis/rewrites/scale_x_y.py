@@ -11,18 +11,19 @@ from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
 from edgekiln.model.passes.edit import substitute
 from edgekiln.runtime.arrays import sigmoid
+from edgekiln.runtime.tasks.detection.anchor import anchor_heads
 
 
 def fold_scale_x_y(model: Model) -> Model:
     """Each head with a scale must be a [yolo] head, and a linear convolution of its own."""
-    for head in model.spec.heads:
+    for head in anchor_heads(model.spec):
         if head.scale_x_y != 1:
             conv = model.by_name[head.output]
             assert isinstance(conv, Conv)
             gains = np.ones(len(conv.bias), np.float32)
             gains.reshape(len(head.anchors), -1)[:, :2] = best_gain(head.scale_x_y)
             scaled = replace(conv, weight=conv.weight * gains[:, None, None, None], bias=conv.bias * gains)
-            heads = tuple(each._replace(scale_x_y=1.0) if each is head else each for each in model.spec.heads)
+            heads = tuple(each._replace(scale_x_y=1.0) if each is head else each for each in anchor_heads(model.spec))
             model = replace(substitute(model, {conv.name: [scaled]}), spec=model.spec._replace(heads=heads))
     return model
 

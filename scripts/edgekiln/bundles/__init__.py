@@ -1,0 +1,1 @@
+"""What is done with a finished kit or bundle: verifying, comparing, reproducing and deploying."""

@@ -1,1 +1,0 @@
-"""Data sets, and scores of any callable detector."""

@@ -1,0 +1,1 @@
+"""All contact with Snakemake. No other package imports it."""

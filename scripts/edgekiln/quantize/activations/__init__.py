@@ -1,0 +1,1 @@
+"""Replaces activations that a device lacks by fitted ones that it has."""

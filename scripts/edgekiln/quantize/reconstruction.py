@@ -1,0 +1,168 @@
+"""Layer-wise reconstruction: each layer is fitted on the inputs that the finished layers before it really give."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+from onnx import helper
+
+from edgekiln.formats.onnx.session import open_session
+from edgekiln.formats.onnx.writer import OnnxWriter
+from edgekiln.model.graph import INPUT, Model
+from edgekiln.model.nodes import Conv, Node
+from edgekiln.model.rewrite import LayerError
+from edgekiln.progress import progress
+from edgekiln.quantize.regression import Observation, as_matrix, fit, fit_head, patches
+from edgekiln.quantize.rounding import LayerFit
+from edgekiln.quantize.statistics import Statistics
+from edgekiln.quantize.workers import in_order
+from edgekiln.runtime.arrays import Array
+
+_MEASURED_CELLS = 1000
+_LARGEST_HALF = 65504
+
+Layer = TypeVar("Layer")
+Product = TypeVar("Product")
+Product_co = TypeVar("Product_co", covariant=True)
+
+
+class NumberFormat(Protocol[Layer, Product_co]):
+    """How a model's numbers are held. `Layer` is what the format notes of each convolution that it has rounded."""
+
+    @property
+    def steps(self) -> dict[str, float]:
+        """The step of each tensor that is held as int8. The others are held as float16."""
+
+    def feed(self, pixels: Array) -> Array:
+        """Return the input as it is held: channels x height x width."""
+
+    def quantize_weights(self, fitted: LayerFit) -> tuple[Conv, Layer]:
+        """Return the convolution with the weights that it will ship with."""
+
+    def writer(self) -> OnnxWriter:
+        """Return a fresh writer, whose `node` computes as the device does."""
+
+    def finish(self, model: Model, layers: Mapping[str, Layer]) -> Product_co:
+        """Return the quantized model, from the reconstructed one and what was noted of its layers."""
+
+
+@dataclass(frozen=True)
+class Reconstruction(Generic[Product_co]):
+    product: Product_co
+    layer_errors: tuple[LayerError, ...]  # one for each convolution that was given, in running order
+    unrounded: Model | None  # in float, with the weights as they were fitted; only if it was asked for
+
+
+def reconstruct_layerwise(
+    model: Model,
+    stats: Statistics,
+    number_format: NumberFormat[Layer, Product],
+    threads: int,
+    keep_unrounded: bool = False,
+) -> Reconstruction[Product]:
+    """Fit and round each convolution in turn, toward the float model's outputs in `stats`."""
+    indices = stats.fitted_pictures(model, 1 if number_format.steps else 2)
+    held = list(in_order(lambda index: {INPUT: number_format.feed(stats.pictures[index])}, indices, threads))
+    heads = {name for name in model.outputs if not model.readers[name]}
+    nodes, measured, layers, fitted_convs = [], {}, {}, {}
+    for node in progress(
+        model.nodes, len(model.nodes), "layers quantized" if number_format.steps else "layers refitted"
+    ):
+        spent = {name for name in node.inputs if model.readers[name][-1] is node}
+        if isinstance(node, Conv):
+            step = number_format.steps.get(node.inputs[0], 1)
+            samples = stats.samples[node.name]
+            observed = [
+                Observation(tensors[node.inputs[0]], samples[index])
+                for tensors, index in zip(held, indices, strict=True)
+            ]
+            problem = observed, step, stats.targets[node.name], threads
+            fitted = fit_head(node, stats.objective, *problem) if node.name in heads else fit(node, *problem)
+            every = max(1, sum(len(picture.sample.cells) for picture in observed) // _MEASURED_CELLS)
+            unrounded = _unrounded_outputs(fitted, observed[::every], step)
+            if keep_unrounded:
+                fitted_convs[node.name] = fitted.as_conv(fitted.solution)
+            node, layers[fitted.conv.name] = number_format.quantize_weights(fitted)
+            del observed, fitted, problem
+        _advance(model, node, number_format, held, spent, threads)
+        if isinstance(node, Conv):
+            outputs = dict(zip(indices[::every], (tensors[node.name] for tensors in held[::every]), strict=True))
+            measured[node.name] = _measure(model, node, stats, outputs, number_format.steps.get(node.name), unrounded)
+        if not model.readers[node.name]:
+            for tensors in held:
+                del tensors[node.name]
+        nodes.append(node)
+    total = sum(cost for _, _, cost in measured.values()) or 1
+    errors = tuple(LayerError(name, snr, own, cost / total) for name, (snr, own, cost) in measured.items())
+    floating = model.with_nodes(fitted_convs.get(node.name, node) for node in nodes) if keep_unrounded else None
+    return Reconstruction(number_format.finish(replace(model, nodes=tuple(nodes)), layers), errors, floating)
+
+
+def _advance(
+    model: Model,
+    node: Node,
+    number_format: NumberFormat[Layer, Product],
+    held: list[dict[str, Array]],
+    spent: set[str],
+    threads: int,
+) -> None:
+    """Run a node on every picture. Spent inputs go picture by picture, so that both are never held whole."""
+    run = _kernel(model, node, number_format)
+    scratch = 16 * sum(int(np.prod(model.shapes[name])) for name in (node.name, *node.inputs))
+    for tensors, output in zip(held, in_order(run, held, threads, scratch), strict=True):
+        tensors[node.name] = output
+        for name in spent:
+            del tensors[name]
+
+
+def _kernel(
+    model: Model, node: Node, number_format: NumberFormat[Layer, Product]
+) -> Callable[[dict[str, Array]], Array]:
+    """One node in onnxruntime, from held tensors to a held tensor."""
+    writer = number_format.writer()
+    graph = writer.proto.graph
+    half, single, byte = (helper.np_dtype_to_tensor_dtype(np.dtype(kind)) for kind in ("f2", "f4", "i1"))
+    inputs = {}
+    for name in dict.fromkeys(node.inputs):
+        graph.input.append(
+            helper.make_tensor_value_info(name, byte if name in number_format.steps else half, [1, *model.shapes[name]])
+        )
+        if name in number_format.steps:
+            inputs[name] = writer.op("DequantizeLinear", name, writer.constant(number_format.steps[name]))
+        else:
+            inputs[name] = writer.op("Cast", name, to=single)
+    result = writer.node(node, [inputs[name] for name in node.inputs])
+    if node.name in number_format.steps:
+        result = writer.op(
+            "QuantizeLinear", result, writer.constant(number_format.steps[node.name]), writer.constant(0, np.int8)
+        )
+    else:
+        result = writer.op("Cast", writer.clip(result, -_LARGEST_HALF, _LARGEST_HALF), to=half)
+    graph.output.append(helper.make_tensor_value_info(result, byte if node.name in number_format.steps else half, None))
+    session = open_session(writer.proto)
+    # The copy frees the result from the session's memory pool, which would otherwise live as long as it does.
+    return lambda tensors: session.run(None, {name: tensors[name][None] for name in inputs})[0][0].copy()
+
+
+def _unrounded_outputs(fitted: LayerFit, pictures: list[Observation], step: float) -> Array:
+    inputs = patches(fitted.conv, pictures)
+    inputs[:, :-1] *= step
+    return fitted.conv.activation((as_matrix(fitted.as_conv(fitted.solution)) @ inputs).reshape(-1, inputs.shape[2]))
+
+
+def _measure(
+    model: Model, conv: Conv, stats: Statistics, outputs: dict[int, Array], step: float | None, unrounded: Array
+) -> tuple[float, float, float]:
+    """Both signal-to-noise ratios, and what the layer's own error costs."""
+    samples = [stats.samples[conv.name][index] for index in outputs]
+    flat = (output.reshape(len(output), -1) for output in outputs.values())
+    got = np.hstack([output[:, sample.cells] for output, sample in zip(flat, samples, strict=True)]) * np.float64(
+        step or 1
+    )
+    wanted = conv.activation(stats.targets[conv.name](np.hstack([sample.values for sample in samples])))
+    if step and conv.name in model.outputs:  # a head is clipped on purpose
+        wanted, unrounded = (values.clip(-128 * step, 127 * step) for values in (wanted, unrounded))
+    signal, noise, own = (np.square(x, dtype=float).mean(axis=1) for x in (wanted, got - wanted, got - unrounded))
+    snr, own_snr = (float(10 * np.log10((signal.sum() + 1e-30) / (error.sum() + 1e-30))) for error in (noise, own))
+    return snr, own_snr, float(own @ stats.channels[conv.name].cost_after)

@@ -1,0 +1,36 @@
+"""export.json: what is known of a model's file. The manifest and the report take their facts from it."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Substitute = Literal["hard_swish", "leaky"]  # what takes the place of Mish and Swish
+
+
+class RewriteRecord(TypedDict):
+    """See `model.rewrite.Rewrite`."""
+
+    name: str
+    summary: str
+    nodes: list[str]
+    exact: bool
+    added_operations: int
+
+
+class LayerRecord(TypedDict):
+    """See `quantize.reconstruction.LayerError`."""
+
+    name: str
+    where: str  # in the user's file
+    snr_db: float
+    own_snr_db: float
+    share: float
+
+
+class Export(TypedDict):
+    spec: dict[str, Any]  # see `runtime.tasks.spec.Spec`: the decoding that is left for the device
+    parameters: int
+    operations: int
+    rewrites: list[RewriteRecord]
+    layers: list[LayerRecord]
+    # The digests of files that lie beside the model's. They put those files into the cache keys of later steps.
+    replaced: NotRequired[str]  # the float model after its activations were replaced
+    h5: NotRequired[str]

@@ -1,0 +1,1 @@
+"""AMD's compiler, and VART on the board."""

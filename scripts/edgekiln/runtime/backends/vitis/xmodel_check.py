@@ -1,0 +1,81 @@
+"""Whether an xmodel is the one that a kit asked for. The compiler writes a file even when it is of no use."""
+
+from typing import Any, Dict, List, Sequence
+
+from ...errors import KilnError
+from .xmodel import Subgraph, XirTensor, Xmodel
+
+_SHOWN = 8
+
+
+def check_xmodel(xmodel: Xmodel, dpu: Dict[str, Any], name: str, log: str = "") -> None:
+    """Raise KilnError unless the file fits `dpu`, that section of a manifest. `log` is what the compiler printed."""
+    if not xmodel.subgraphs:
+        raise KilnError(f"{name} is not compiled: it has no subgraphs. It must go through AMD's compiler, vai_c.")
+    for subgraph in xmodel.on("DPU"):
+        if subgraph.fingerprint != int(dpu["fingerprint"], 16):
+            raise KilnError(
+                f"{name} is compiled for fingerprint {subgraph.fingerprint or 0:#x} ({subgraph.dpu_name}), but the "
+                f"target's DPU has {dpu['fingerprint']}. VART would abort on the board.\n"
+                "Compile it with the kit's arch.json, in a Vitis AI release that knows this DPU."
+            )
+    _check_partition(xmodel, name, log)
+    _check_tensors(xmodel.on("DPU")[0], dpu, name)
+
+
+def match_outputs(layer_names: Sequence[str], names: Sequence[str], where: str) -> List[int]:
+    """Which of `names` each layer name selects. Vitis AI Library takes the first that contains it, and never checks."""
+    chosen = []
+    for layer_name in layer_names:
+        matches = [index for index, name in enumerate(names) if layer_name in name]
+        if len(matches) != 1:
+            raise KilnError(
+                f"{where}: the layer name '{layer_name}' must match one output, but matches {len(matches)} of these: "
+                f"{', '.join(names)}.\nThe heads cannot be told apart. Was the file made from this kit's graph?"
+            )
+        chosen.append(matches[0])
+    if sorted(chosen) != list(range(len(names))):
+        raise KilnError(
+            f"{where} has the outputs {', '.join(names)}; expected one for each of {', '.join(layer_names)}.\n"
+            "Was the file made from this kit's graph?"
+        )
+    return chosen
+
+
+def _check_partition(xmodel: Xmodel, name: str, log: str) -> None:
+    count = len(xmodel.on("DPU"))
+    stranded = [f"{op.name} ({op.kind})" for op in xmodel.cpu_ops if op.kind != "fix2float"]
+    if count == 1 and not stranded:
+        return
+    lines = [f"{name} has {count} DPU subgraph{'' if count == 1 else 's'}; the whole network must be in exactly one."]
+    if stranded:
+        lines += ["These ops were left to the CPU, where nothing would run them:", *_some(stranded)]
+    reasons = [line.strip() for line in log.splitlines() if "assigned to CPU" in line or "allocated to CPU" in line]
+    if reasons:
+        lines += ["vai_c said:", *_some(reasons)]
+    lines.append("Replace those layers in the cfg, or build for a DPU that has them.")
+    raise KilnError("\n".join(lines))
+
+
+def _some(lines: List[str]) -> List[str]:
+    more = [f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
+    return [f"  {line}" for line in lines[:_SHOWN] + more]
+
+
+def _check_tensors(subgraph: Subgraph, dpu: Dict[str, Any], name: str) -> None:
+    if len(subgraph.inputs) != 1:
+        raise KilnError(f"{name} has {len(subgraph.inputs)} inputs; expected one. Was it made from this kit's graph?")
+    _check_tensor(subgraph.inputs[0], dpu["input"], f"{name}: the input")
+    layer_names = [output["layer_name"] for output in dpu["outputs"]]
+    order = match_outputs(layer_names, [tensor.name for tensor in subgraph.outputs], name)
+    for index, expected in zip(order, dpu["outputs"]):
+        _check_tensor(subgraph.outputs[index], expected, f"{name}: the output")
+
+
+def _check_tensor(tensor: XirTensor, expected: Dict[str, Any], where: str) -> None:
+    if list(tensor.shape) != expected["shape"] or tensor.fix_point != expected["fix_point"]:
+        raise KilnError(
+            f"{where} {tensor.name} has shape {list(tensor.shape)} and fix point {tensor.fix_point}; expected "
+            f"{expected['shape']} and {expected['fix_point']}.\n"
+            "It is not the network that was scored. Compile this kit's graph with Vitis AI 2.5 or later."
+        )

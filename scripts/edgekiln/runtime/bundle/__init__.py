@@ -1,0 +1,1 @@
+"""A kit's own records: its manifest, its checksums and its known answer."""

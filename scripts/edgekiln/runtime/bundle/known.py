@@ -1,0 +1,94 @@
+"""The known answer: one picture, and what the model made of it on the build host."""
+
+import json
+import math
+from pathlib import Path
+from typing import List, NamedTuple, Sequence
+
+import cv2
+import numpy as np
+
+from ..arrays import Array, Network
+from ..errors import KilnError
+from ..tasks.detection.boxes import Detection
+from ..tasks.detection.decode import decode
+from ..tasks.pictures import prepare, read_picture
+from ..tasks.spec import Spec
+
+PICTURE = "known/picture.png"
+_OUTPUTS = "known/outputs.npz"
+_ANSWER = "known/answer.json"
+_SAMPLES = 20_000
+_CANDIDATES = 100
+_LOWEST_SCORE = 0.02
+
+
+class Output(NamedTuple):
+    shape: Sequence[int]
+    step: int  # of every `step` values, one is kept
+    spread: float  # how far values stray from their channel's mean: the error of a model that sees nothing
+    values: Array
+
+
+class Answer(NamedTuple):
+    pixels: Array
+    outputs: List[Output]
+    candidates: List[Detection]
+
+
+def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, every_value: bool) -> None:
+    """Store the picture at the network's size, so that no JPEG decoder or resizer has a say in the test."""
+    pixels = prepare(picture, spec)
+    outputs = network(pixels)
+    if not all(np.isfinite(output).all() for output in outputs):
+        raise KilnError(
+            "The model's outputs hold NaN or infinity for the known-answer picture. "
+            "In fp16 a layer has overflowed, so choose fp32. Otherwise check the weights."
+        )
+    kept = [_sample(output, spec, every_value) for output in outputs]
+    answer = {
+        "outputs": [{"shape": output.shape, "step": output.step, "spread": output.spread} for output in kept],
+        "candidates": [
+            [found.class_id, round(found.score, 4), [round(value, 2) for value in found.box]]
+            for found in candidates(outputs, spec)
+        ],
+    }
+    (folder / PICTURE).parent.mkdir(exist_ok=True)
+    (folder / PICTURE).write_bytes(cv2.imencode(".png", np.ascontiguousarray(pixels[:, :, ::-1]))[1].tobytes())
+    (folder / _ANSWER).write_text(json.dumps(answer) + "\n")
+    np.savez_compressed(folder / _OUTPUTS, *(output.values for output in kept))
+
+
+def read_answer(folder: Path, spec: Spec) -> Answer:
+    answer = json.loads((folder / _ANSWER).read_text())
+    with np.load(str(folder / _OUTPUTS)) as stored:
+        outputs = [Output(values=stored[f"arr_{index}"], **output) for index, output in enumerate(answer["outputs"])]
+    found = [Detection(class_id, score, tuple(box)) for class_id, score, box in answer["candidates"]]
+    return Answer(prepare(read_picture(folder / PICTURE), spec), outputs, found)
+
+
+def candidates(outputs: Sequence[Array], spec: Spec) -> List[Detection]:
+    """The best boxes before suppression, where a rounding error cannot decide which of two survives."""
+    return decode(outputs, spec, (spec.width, spec.height), _LOWEST_SCORE, nms_threshold=2, limit=_CANDIDATES)
+
+
+def score_floor(found: Sequence[Detection]) -> float:
+    """No box that `candidates` left out scores more than this."""
+    return found[-1].score if len(found) == _CANDIDATES else _LOWEST_SCORE
+
+
+def comparable(output: Array, spec: Spec) -> Array:
+    """An output as channels x values, on a scale where errors are alike. Decoded boxes go back to logarithms."""
+    if spec.outputs == "heads":
+        return output.reshape(len(output), -1)
+    sizes = np.maximum(output[:, 2:4] - output[:, :2], 0) + 1
+    return np.log(np.vstack([sizes.T, np.maximum(output[:, 4], 0) + 1e-3]))
+
+
+def _sample(output: Array, spec: Spec, every_value: bool) -> Output:
+    values = comparable(output, spec)
+    step = 1 if every_value else math.ceil(values.size / _SAMPLES)
+    while math.gcd(step, values.size) != 1:  # or the same few cells would be taken from each channel
+        step += 1
+    spread = max(float(np.sqrt(values.var(axis=1, dtype=np.float64).mean())), 0.1 * float(values.std()), 1e-6)
+    return Output(output.shape, step, float(f"{spread:.4g}"), values.ravel()[::step].astype(np.float32))

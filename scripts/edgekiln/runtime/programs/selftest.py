@@ -1,0 +1,113 @@
+"""The `selftest` program: are the files whole, does this machine suit them, and is the known answer given?"""
+
+import argparse
+from pathlib import Path
+from typing import List, NamedTuple, Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..backends.loading import open_backend
+from ..bundle import known
+from ..bundle.checksums import require_intact
+from ..bundle.manifest import read_manifest
+from ..errors import KilnError
+from ..tasks.detection.boxes import Detection
+from ..tasks.detection.decode import decode
+from ..tasks.spec import Spec
+
+
+class Tolerance(NamedTuple):
+    score: float
+    edge: float  # as a fraction of the box's side, beyond one pixel
+    outputs: float  # root-mean-square error, as a fraction of the output's spread
+
+
+# fp32 allows for TF32. In INT8, a rounding that falls the other way grows, layer by layer, to half of quantization's
+# own noise.
+TOLERANCES = {
+    "fp32": Tolerance(score=0.01, edge=0.01, outputs=0.01),
+    "fp16": Tolerance(score=0.05, edge=0.03, outputs=0.05),
+    "int8": Tolerance(score=0.25, edge=0.3, outputs=0.4),
+}
+# A decoded output keeps only a box's best class. Below this score, two classes may well be too close to call.
+_CLEAR_CLASS = 0.75
+_ADVICE = (
+    "The files are whole, so this machine computes the model differently from the build host. "
+    "Check its runtime and driver versions against README.md, and do not put this bundle to use."
+)
+
+
+def main(folder: Path, arguments: List[str]) -> None:
+    argparse.ArgumentParser(prog="selftest", description=__doc__).parse_args(arguments)
+    extra = require_intact(folder).extra
+    _passed("files", "all match SHA256SUMS" + (f"; ignored {len(extra)} that it does not list" if extra else ""))
+    manifest = read_manifest(folder)
+    network = open_backend(folder, manifest)
+    _passed("machine", f"{manifest['backend']} loaded the model")
+
+    spec = Spec.from_json(manifest["detector"])
+    tolerance = TOLERANCES[manifest["precision"]]
+    answer = known.read_answer(folder, spec)
+    outputs = network(answer.pixels)
+    _check_form(outputs, answer)
+    if "dpu" in manifest:
+        pairs = zip(outputs, answer.outputs)
+        differing = sum(int(np.count_nonzero(_errors(found, expected, spec))) for found, expected in pairs)
+        total = sum(output.values.size for output in answer.outputs)
+        print(f"note  {differing:,} of {total:,} INT8 outputs differ from the simulator's", flush=True)
+    _passed("boxes", _check_boxes(outputs, answer, spec, tolerance))
+    _passed("outputs", _check_outputs(outputs, answer, spec, tolerance))
+    print(f"{manifest['target']} passed its selftest.")
+
+
+def _passed(check: str, detail: str) -> None:
+    print(f"ok    {check}: {detail}", flush=True)
+
+
+def _check_form(outputs: Sequence[Array], answer: known.Answer) -> None:
+    found, expected = [list(output.shape) for output in outputs], [list(output.shape) for output in answer.outputs]
+    if found != expected:
+        raise KilnError(f"The model's outputs have the shapes {found}, but {expected} were expected. {_ADVICE}")
+    if not all(np.isfinite(output).all() for output in outputs):
+        raise KilnError(f"The model's outputs hold NaN or infinity for {known.PICTURE}. {_ADVICE}")
+
+
+def _check_boxes(outputs: Sequence[Array], answer: known.Answer, spec: Spec, tolerance: Tolerance) -> str:
+    found = known.candidates(outputs, spec)
+    for fault, boxes, others in (("is missing", answer.candidates, found), ("is new", found, answer.candidates)):
+        # A box within the tolerance of the other list's cut-off may rightly be absent from it.
+        floor = known.score_floor(others) + tolerance.score
+        for box in boxes:
+            if box.score > floor and not any(_alike(box, other, spec, tolerance) for other in others):
+                place = ", ".join(f"{value:.0f}" for value in box.box)
+                raise KilnError(
+                    f"On {known.PICTURE}, the box '{spec.labels[box.class_id]}' of score {box.score:.2f} at "
+                    f"({place}) {fault}. {_ADVICE}"
+                )
+    count = len(decode(outputs, spec, (spec.width, spec.height), limit=100))
+    return f"{count} on {known.PICTURE}, with scores within {tolerance.score} of the known ones"
+
+
+def _alike(box: Detection, other: Detection, spec: Spec, tolerance: Tolerance) -> bool:
+    if box.class_id != other.class_id and (spec.outputs == "heads" or box.score > _CLEAR_CLASS):
+        return False
+    shift, size = np.subtract(box.box, other.box), np.array(box.box[2:])
+    edges = np.maximum(np.abs(shift[:2]), np.abs(shift[:2] + shift[2:]))
+    return abs(box.score - other.score) <= tolerance.score and bool((edges <= 1 + tolerance.edge * size).all())
+
+
+def _errors(found: Array, expected: known.Output, spec: Spec) -> Array:
+    errors: Array = known.comparable(found, spec).ravel()[:: expected.step].astype(np.float64) - expected.values
+    return errors
+
+
+def _check_outputs(outputs: Sequence[Array], answer: known.Answer, spec: Spec, tolerance: Tolerance) -> str:
+    worst = max(
+        float(np.sqrt(np.mean(_errors(found, expected, spec) ** 2))) / expected.spread
+        for found, expected in zip(outputs, answer.outputs)
+    )
+    summary = f"{worst:.2%} from the known ones, where {tolerance.outputs:.0%} is allowed"
+    if worst > tolerance.outputs:
+        raise KilnError(f"On {known.PICTURE}, the raw outputs are {summary}. {_ADVICE}")
+    return summary
