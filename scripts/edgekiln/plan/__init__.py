@@ -1,1 +1,1 @@
-"""Config to jobs and early checks. The Snakefile imports nothing else, so this room loads no numerical library."""
+"""Config to jobs and early checks. The Snakefile imports nothing else, so this package loads no numerical library."""

@@ -63,7 +63,7 @@ def swap_activations(
 def _choose_gains(model: Model, stats: Statistics, ties: Mapping[str, Array], misfits: Mapping[str, Array]) -> Array:
     """For each tie, the outer gain with the least cost, from the curve's misfit and from INT8 together.
 
-    Hard-swish cannot be equalised afterwards. A worse curve for a few wide channels can give all a finer grid.
+    Hard-swish cannot be equalized afterwards. A worse curve for a few wide channels can give all a finer grid.
     """
     grids = shared_grids(model, *ALIGNED)
     costs, by_limit = {}, {grid: np.zeros(len(_LIMITS)) for grid in grids.values()}

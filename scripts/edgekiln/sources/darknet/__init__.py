@@ -1,1 +1,1 @@
-"""A Darknet cfg and its weights to a model, with the semantics of AlexeyAB/darknet. No other room knows the format."""
+"""A Darknet cfg and its weights to a model, with the semantics of AlexeyAB/darknet. Nothing else knows the format."""

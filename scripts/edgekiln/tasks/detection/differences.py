@@ -29,7 +29,7 @@ class Difference(NamedTuple):
 
     @property
     def severity(self) -> tuple[float, float]:
-        """A sure box that vanishes counts for more than one that slips under the threshold, or one that moves."""
+        """A confident box that vanishes counts for more than one that slips under the threshold, or one that moves."""
         return sum(stray.gap for stray in self.lost + self.added), 1 - self.least_overlap + self.score_shift
 
 
@@ -39,7 +39,7 @@ def shown(detections: Sequence[Detection]) -> list[Detection]:
 
 
 def compare_boxes(original: Sequence[Detection], shipped: Sequence[Detection]) -> Difference:
-    """Both lists are best first, and include the faint boxes."""
+    """Both lists are best first, and include the boxes with low scores."""
     spare, lost, pairs = shown(shipped), [], []
     for found in shown(original):
         if twin := _twin(found, spare):
