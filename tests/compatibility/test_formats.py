@@ -18,6 +18,8 @@ from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.store.pins import pinned
 from edgekiln.store.publish import read_latest
 from tests.support.command import edgekiln, unpack
+from tests.support.networks import write_seeded_weights
+from tests.support.projects import BIN, Project
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format*/"))
@@ -54,6 +56,18 @@ def test_todays_detect_finds_what_its_known_answer_says(archive, tmp_path):
 def test_the_onnx_bundle_passes_its_own_selftest(folder, tmp_path):
     selftest = unpack(folder / "tiny_onnx.tar.gz", tmp_path) / "selftest"
     subprocess.run([selftest], env=os.environ | {"PYTHON": sys.executable}, check=True)
+
+
+@pytest.mark.slow
+@every_format
+def test_the_onnx_file_is_made_again_from_its_manifest(folder, tmp_path):
+    """The later steps run the network, and their last digits follow the CPU, so they are not asked to be the same."""
+    project = Project(tmp_path / "inputs")
+    write_seeded_weights(HERE / "tiny.cfg", project.folder / "tiny.weights")
+    command = [BIN / "edgekiln", "reproduce", folder / "tiny_onnx.tar.gz", "--from", ".", "--from", HERE, "--json"]
+    result = subprocess.run(command, cwd=project.folder, env=project.environment(), capture_output=True, check=False)
+    assert result.returncode in (0, 1), result.stderr
+    assert {"read_darknet", "export_onnx", "select_pictures (evaluation)"} <= set(json.loads(result.stdout)["same"])
 
 
 @every_format

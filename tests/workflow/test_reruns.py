@@ -36,7 +36,7 @@ def test_what_does_not_change_the_result_computes_nothing(make, tmp_path):
     assert "Nothing to be done" in project.build("board").output
 
     clone = make({"board": int8()}, name="clone")
-    assert computed_by(clone, "board") == set()
+    assert clone.build("board").computed == set()
     assert clone.artifact("board/board.tar.gz").read_bytes() == archive
 
 

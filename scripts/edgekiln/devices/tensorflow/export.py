@@ -16,7 +16,7 @@ KERAS_FILE = ExportTensorflow.KERAS
 def write_tensorflow(model: Model, frozen: Path) -> None:
     """Write the frozen graph to that path, and the Keras file beside it."""
     frozen.write_bytes(to_bytes(_CpuGraphWriter(model).build(free_batch=True)))
-    write_h5(model, frozen.with_name(KERAS_FILE))
+    write_h5(model, frozen.parent / KERAS_FILE)
 
 
 class _CpuGraphWriter(GraphWriter):

@@ -18,13 +18,13 @@ def read_network(file: Path, spec: Spec) -> Network:
 
 def read_keras_network(file: Path, spec: Spec) -> Network:
     """Takes the frozen graph's path, as `read_network` does, and runs the Keras file beside it."""
-    return h5_network(file.with_name(KERAS_FILE))
+    return h5_network(file.parent / KERAS_FILE)
 
 
 def write_files(folder: Path, request: KitRequest) -> Contents:
     frozen, keras = f"{request.target}.pb", f"{request.target}.h5"
     shutil.copyfile(request.file, folder / frozen)
-    shutil.copyfile(request.file.with_name(KERAS_FILE), folder / keras)
+    shutil.copyfile(request.file.parent / KERAS_FILE, folder / keras)
     readme = render("edgekiln.devices.tensorflow", "README.md.j2", frozen=frozen, keras=keras, spec=request.spec)
     return Contents(frozen, "tensorflow", readme, manifest={"tensorflow": {"keras_file": keras}})
 

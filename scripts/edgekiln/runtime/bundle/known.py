@@ -23,7 +23,7 @@ _CANDIDATES = 100
 _LOWEST_SCORE = 0.02
 
 
-class Output(NamedTuple):
+class KnownOutput(NamedTuple):
     shape: Sequence[int]
     step: int  # of every `step` values, one is kept
     spread: float  # how far values stray from their channel's mean: the error of a model that sees nothing
@@ -32,7 +32,7 @@ class Output(NamedTuple):
 
 class Answer(NamedTuple):
     pixels: Array
-    outputs: List[Output]
+    outputs: List[KnownOutput]
     candidates: List[Detection]
 
 
@@ -62,7 +62,9 @@ def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, eve
 def read_answer(folder: Path, spec: Spec) -> Answer:
     answer = json.loads((folder / _ANSWER).read_text())
     with np.load(str(folder / _OUTPUTS)) as stored:
-        outputs = [Output(values=stored[f"arr_{index}"], **output) for index, output in enumerate(answer["outputs"])]
+        outputs = [
+            KnownOutput(values=stored[f"arr_{index}"], **output) for index, output in enumerate(answer["outputs"])
+        ]
     found = [Detection(class_id, score, tuple(box)) for class_id, score, box in answer["candidates"]]
     return Answer(prepare(read_picture(folder / PICTURE), spec), outputs, found)
 
@@ -85,10 +87,10 @@ def comparable(output: Array, spec: Spec) -> Array:
     return np.log(np.vstack([sizes.T, np.maximum(output[:, 4], 0) + 1e-3]))
 
 
-def _sample(output: Array, spec: Spec, every_value: bool) -> Output:
+def _sample(output: Array, spec: Spec, every_value: bool) -> KnownOutput:
     values = comparable(output, spec)
     step = 1 if every_value else math.ceil(values.size / _SAMPLES)
     while math.gcd(step, values.size) != 1:  # or the same few cells would be taken from each channel
         step += 1
     spread = max(float(np.sqrt(values.var(axis=1, dtype=np.float64).mean())), 0.1 * float(values.std()), 1e-6)
-    return Output(output.shape, step, float(f"{spread:.4g}"), values.ravel()[::step].astype(np.float32))
+    return KnownOutput(output.shape, step, float(f"{spread:.4g}"), values.ravel()[::step].astype(np.float32))

@@ -97,7 +97,7 @@ def _alike(box: Detection, other: Detection, spec: Spec, tolerance: Tolerance) -
     return abs(box.score - other.score) <= tolerance.score and bool((edges <= 1 + tolerance.edge * size).all())
 
 
-def _errors(found: Array, expected: known.Output, spec: Spec) -> Array:
+def _errors(found: Array, expected: known.KnownOutput, spec: Spec) -> Array:
     errors: Array = known.comparable(found, spec).ravel()[:: expected.step].astype(np.float64) - expected.values
     return errors
 
