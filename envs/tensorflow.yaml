@@ -1,5 +1,5 @@
 # Made by envs/lock.py from envs/requests.toml.
-# Keras models, built and checked with TensorFlow itself.
+# Keras models, built and checked with TensorFlow itself. onnxruntime runs an ONNX original.
 channels:
   - conda-forge
 dependencies:

@@ -1,10 +1,10 @@
-"""The config's sources, models, data sets and toolchains."""
+"""The config's sources, data sets and toolchains."""
 
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from edgekiln.config.fields import ConfigSection, LocalPath, absolute, listed, matching
 from edgekiln.config.machine import TOOL_TIMEOUT
@@ -56,21 +56,6 @@ class SourceConfig(ConfigSection):
     def is_plain_path(self) -> bool:
         """Whether steps can read it where it lies."""
         return bool(self.path) and not (self.sha256 or self.md5 or self.member)
-
-
-class ModelConfig(ConfigSection):
-    """A Darknet detector."""
-
-    cfg: SourceConfig
-    """The network's description."""
-    weights: SourceConfig
-    """They must fit the cfg to the byte."""
-    names: SourceConfig | None = None
-    """One class a line. Without it, classes are numbered."""
-    size: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None = None
-    """Width and height, in place of the cfg's."""
-    masks: list[Annotated[list[NonNegativeInt], Field(min_length=1)]] | None = None
-    """The anchors of each head, in the cfg's order of heads, in place of its `mask=` lines."""
 
 
 class Generated(ConfigSection):

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from edgekiln.config.fields import ConfigSection, Name, absolute, listed, name_in
-from edgekiln.config.inputs import DatasetConfig, ModelConfig, ToolchainConfig
+from edgekiln.config.inputs import DatasetConfig, ToolchainConfig
+from edgekiln.config.models import ModelConfig
 from edgekiln.config.targets import Target
 
 KIT_SUFFIX = "_kit"

@@ -17,6 +17,7 @@ from pydantic import (
 
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.fields import ConfigSection, LocalPath, check_choice, name_in, off_as, on_as_defaults
+from edgekiln.config.models import Size
 from edgekiln.records.verdict import AP_LOSS_FACTOR, MIN_AGREEMENT, Limits
 
 _DEVICE_KEYS = {key for device in DEVICES.values() for key in (*device.keys, *device.family.keys)}
@@ -96,6 +97,8 @@ class Target(ConfigSection):
     """A name under `models`."""
     device: str = Field(json_schema_extra={"enum": list(DEVICES)})
     """What the bundle is for."""
+    size: Size | None = None
+    """Width and height, in place of the model's, for this target alone."""
     precision: Literal["fp32", "fp16", "int8"] | None = None
     """By default int8 for a DPU, fp16 for TensorRT, and fp32 for the rest."""
     calibration: Calibration | None = Field(None, validate_default=True)

@@ -35,13 +35,14 @@ class PlannedModel(NamedTuple):
     original: Input | None  # see `ModelSource.original`
 
 
-def plan_model(config: Config, name: str, lock_file: str) -> PlannedModel:
-    model = config.models[name]
+def plan_model(config: Config, target: Target, lock_file: str) -> PlannedModel:
+    name = target.model
+    model = config.models[name].model_copy(update={"size": target.size} if target.size else {})
     source = source_of(model)
     given = {key: getattr(model, key) for key in source.files}
     files = {key: source_file(each, f"models.{name}.{key}", lock_file) for key, each in given.items() if each}
     read = Job(source.plan_read(model, files), name)
-    return PlannedModel(source.name, read.file(MODEL_FILE), files[source.original] if source.original else None)
+    return PlannedModel(source.name, read.file(MODEL_FILE), read.file(source.original) if source.original else None)
 
 
 def plan_calibration(config: Config, target: Target, lock_file: str) -> Made | None:

@@ -54,7 +54,7 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
     planner = planner_of(target.family)
     hardware, chosen = planner.hardware(target), target.toolchain or planner.default_toolchain(target)
     toolchain = config.toolchains[chosen].model_dump() if chosen in config.toolchains else None
-    model, calibration = plan_model(config, target.model, lock_file), plan_calibration(config, target, lock_file)
+    model, calibration = plan_model(config, target, lock_file), plan_calibration(config, target, lock_file)
     evaluation = plan_evaluation(config, target, lock_file, calibration)
     file = planner.plan_export(target, ExportInputs(model.model, calibration, toolchain))
 

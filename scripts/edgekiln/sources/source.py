@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from edgekiln.errors import KilnError
 from edgekiln.records.jobs import Input
-from edgekiln.records.spec import StepSpec
+from edgekiln.records.spec import Output, StepSpec
 
 if TYPE_CHECKING:
-    from edgekiln.config.inputs import ModelConfig
+    from edgekiln.config.models import ModelConfig
     from edgekiln.model.graph import Model
     from edgekiln.runtime.arrays import Network
 
@@ -31,7 +31,7 @@ class ModelSource:
     step: type[StepSpec[Any]]  # it writes model.npz
     plan_read: Callable[["ModelConfig", Mapping[str, Input]], StepSpec[Input]]  # takes the files that are given
     file_name: Callable[[str, Mapping[str, Any]], str]  # what a file must be called in a rebuild, from the settings
-    original: str | None = None  # the file that the reference runs, where it does not run the model that was read
+    original: Output | None = None  # the file that the reference runs, where it does not run the model that was read
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from edgekiln.records.steps import MODEL_FILE
 from edgekiln.sources.source import ModelSource
 
 if TYPE_CHECKING:
-    from edgekiln.config.inputs import ModelConfig
+    from edgekiln.config.models import ModelConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,7 @@ class ReadDarknet(StepSpec[File]):
 
 
 def _plan_read(model: "ModelConfig", files: Mapping[str, Input]) -> ReadDarknet[Input]:
+    assert model.cfg
     return ReadDarknet(
         cfg=files["cfg"],
         weights=files["weights"],
