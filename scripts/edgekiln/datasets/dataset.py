@@ -34,6 +34,11 @@ class Sample:
     read: Callable[[], bytes]
     alteration: Alteration | None = None  # `truths` already allow for it
 
+    @property
+    def folder(self) -> str | None:
+        """The name of the folder that holds it, which in a classification set is its class. None at the set's top."""
+        return PurePosixPath(self.name).parent.name or None
+
     def picture(self) -> Array:
         picture = decode_picture(self.read(), self.name)
         return self.alteration.apply(picture) if self.alteration else picture
