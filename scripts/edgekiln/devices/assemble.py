@@ -11,7 +11,7 @@ from edgekiln.records.verdict import gate_states
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.backends.loading import package_of
 from edgekiln.runtime.bundle.known import write_answer
-from edgekiln.runtime.bundle.manifest import FORMAT, seal
+from edgekiln.runtime.bundle.manifest import seal
 from edgekiln.runtime.tasks.pictures import read_picture
 
 LABELS = "labels.txt"
@@ -35,7 +35,7 @@ def write_kit(folder: Path, request: KitRequest, contents: Contents, network: Ne
     (folder / "README.md").write_text(readme, encoding="utf-8")
     write_answer(folder, read_picture(request.picture), request.spec, network, every_value=contents.bit_exact)
     manifest = Manifest(
-        format=FORMAT,
+        format=request.spec.format,
         kind="kit" if contents.compiler else "bundle",
         target=request.target,
         device=request.device,

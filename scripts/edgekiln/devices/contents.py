@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edgekiln.devices.family import family_module
+from edgekiln.model.graph import Model
 from edgekiln.records.verdict import GateRecord
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.tasks.spec import Spec
@@ -20,6 +21,7 @@ class KitRequest:
     spec: Spec  # the decoding that is left for the device to do
     picture: Path  # for the known-answer test
     settings: Mapping[str, Any] = field(default_factory=dict)  # the target's keys that concern its device
+    license: str | None = None  # of the model, as the user's file states it
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,12 @@ class Kit:
 def kit_of(family: str) -> Kit:
     kit: Kit = family_module(family, "kit").KIT
     return kit
+
+
+def check_support(model: Model, family: str, device: str, precision: str, outputs: str = "heads") -> None:
+    """Raise KilnError if the device cannot take the model. The message names the node, and a device that can.
+
+    A family that cannot take every model has a support.py, with a function of this name that lacks `family`.
+    """
+    if (Path(__file__).parent / family / "support.py").is_file():
+        family_module(family, "support").check_support(model, device, precision, outputs)

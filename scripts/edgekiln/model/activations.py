@@ -29,6 +29,7 @@ TANH = Activation("tanh")
 MISH = Activation("mish")
 SWISH = Activation("swish")
 HARD_SWISH = Activation("hard_swish")
+HARD_SIGMOID = Activation("hard_sigmoid")
 
 
 def _mish(values: Array) -> Array:
@@ -48,4 +49,5 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "mish": _mish,
     "swish": lambda x: x * sigmoid(x),
     "hard_swish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    "hard_sigmoid": lambda x: np.clip(x + 3, 0, 6) / 6,
 }

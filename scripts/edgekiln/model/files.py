@@ -8,11 +8,18 @@ from typing import Any
 import numpy as np
 
 from edgekiln.model.activations import Activation
-from edgekiln.model.graph import Model
-from edgekiln.model.nodes import KINDS, Pads
+from edgekiln.model.graph import Model, Tail
+from edgekiln.model.nodes import KINDS, Pads, Shape
 from edgekiln.runtime.tasks.spec import Spec
 
-_FROM_JSON = {"inputs": tuple, "stride": tuple, "pads": Pads._make, "activation": lambda value: Activation(*value)}
+_NOTES = ("license", "original")
+_FROM_JSON = {
+    "inputs": tuple,
+    "stride": tuple,
+    "pads": Pads._make,
+    "result": Shape._make,
+    "activation": lambda value: Activation(*value),
+}
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -24,10 +31,16 @@ def save_model(model: Model, path: Path) -> None:
             value = getattr(node, field.name)
             if isinstance(value, np.ndarray):
                 arrays[f"{node.name}:{field.name}"] = np.ascontiguousarray(value)
+            elif isinstance(value, bytes):
+                arrays[f"{node.name}:{field.name}"] = np.frombuffer(value, np.uint8)
             else:
                 entry[field.name] = astuple(value) if isinstance(value, Activation) else value
         nodes.append(entry)
-    text = json.dumps({"source": model.source, "spec": model.spec.to_json(), "nodes": nodes})
+    graph: dict[str, Any] = {"source": model.source, "spec": model.spec.to_json(), "nodes": nodes}
+    graph |= {key: value for key in _NOTES if (value := getattr(model, key))}
+    if model.tail:
+        graph["tail"], arrays["tail"] = model.tail.inputs, np.frombuffer(model.tail.onnx, np.uint8)
+    text = json.dumps(graph)
     with path.open("wb") as file:
         np.savez(file, graph=np.frombuffer(text.encode(), np.uint8), **arrays)
 
@@ -42,5 +55,8 @@ def load_model(path: Path) -> Model:
             arrays = {
                 field.name: stored[f"{entry['name']}:{field.name}"] for field in fields(kind) if field.name not in entry
             }
+            arrays |= {key: array.tobytes() for key, array in arrays.items() if array.dtype == np.uint8}
             nodes.append(kind(**values, **arrays))
-    return Model(tuple(nodes), Spec.from_json(graph["spec"]), graph["source"])
+        tail = Tail(tuple(graph["tail"]), stored["tail"].tobytes()) if "tail" in graph else None
+    notes = {key: graph[key] for key in _NOTES if key in graph}
+    return Model(tuple(nodes), Spec.from_json(graph["spec"]), graph["source"], tail, **notes)

@@ -1,13 +1,22 @@
 """A model: nodes in running order, and the spec that says how to feed and decode them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
-from edgekiln.model.nodes import Conv, Node, Shape
+from edgekiln.model.nodes import Conv, ConvTranspose, Node, Shape
 from edgekiln.runtime.tasks.spec import Spec
 
 INPUT = "input"  # the tensor of RGB or grey values in 0..1
+
+
+@dataclass(frozen=True)
+class Tail:
+    """What follows the last learned layers of a `tensors` model. It carries ONNX, and always stays in float32."""
+
+    inputs: tuple[str, ...]
+    onnx: bytes  # a model with an input for each of `inputs`, whose outputs are the spec's tensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,11 +24,14 @@ class Model:
     nodes: tuple[Node, ...]
     spec: Spec
     source: str = "the model"  # the name of the file that the nodes' line numbers refer to
+    tail: Tail | None = None
+    license: str | None = None  # as the user's file states it
+    original: Mapping[str, Any] = field(default_factory=dict)  # its source's notes on how to run the user's file
 
     @property
     def outputs(self) -> list[str]:
-        """The tensors that the heads read, in the heads' order."""
-        return self.spec.tensors
+        """The tensors that the heads read, in the heads' order, or that the tail reads if there is one."""
+        return list(self.tail.inputs) if self.tail else self.spec.tensors
 
     @cached_property
     def by_name(self) -> dict[str, Node]:
@@ -47,14 +59,14 @@ class Model:
 
     @property
     def parameters(self) -> int:
-        return sum(conv.weight.size + conv.bias.size for conv in self.convs)
+        return sum(node.weight.size + node.bias.size for node in self.nodes if isinstance(node, Conv | ConvTranspose))
 
     @property
     def operations(self) -> int:
         """Multiplications and additions in the convolutions, for one picture."""
-        return sum(
-            2 * conv.weight.size * self.shapes[conv.name].height * self.shapes[conv.name].width for conv in self.convs
-        )
+        maps = [(conv.weight, conv.name) for conv in self.convs]
+        maps += [(node.weight, node.inputs[0]) for node in self.nodes if isinstance(node, ConvTranspose)]
+        return sum(2 * weight.size * self.shapes[name].height * self.shapes[name].width for weight, name in maps)
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Model":
         """Return the same model with other nodes, less those that no head depends on."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from edgekiln.model.activations import LINEAR, Activation
 from edgekiln.runtime.arrays import Array
 
@@ -51,7 +53,7 @@ class Node:
 
     name: str
     inputs: tuple[str, ...]
-    activation: Activation = LINEAR  # only Conv, Add, Mul and Activate have any other
+    activation: Activation = LINEAR  # only Conv, ConvTranspose, Add, Mul and Activate have any other
     line: int = 0  # of the source file, for messages; 0 where the source has no lines
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
@@ -114,12 +116,45 @@ class Conv(Window):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class ConvTranspose(Node):
+    """Each input cell adds a weighted patch to the output. The quantizer leaves it in float."""
+
+    gain, grid = Gain.BLOCKS, Grid.OWN
+
+    weight: Array  # float32: inputs, outputs / groups, height, width
+    bias: Array
+    groups: int = 1
+    stride: tuple[int, int] = (1, 1)
+    pads: Pads = Pads()  # noqa: RUF009  # cut off the output. A negative one, at the bottom or right, extends it
+
+    def shape(self, *inputs: Shape) -> Shape:
+        _, height, width = inputs[0]
+        return Shape(
+            len(self.bias),
+            (height - 1) * self.stride[0] + self.weight.shape[2] - self.pads.top - self.pads.bottom,
+            (width - 1) * self.stride[1] + self.weight.shape[3] - self.pads.left - self.pads.right,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class MaxPool(Window):
     """Padded cells never win."""
 
     gain, grid = Gain.COMMUTES, Grid.SAME_VALUES
 
     size: int
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.size, self.size
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AvgPool(Window):
+    gain, grid = Gain.COMMUTES, Grid.SAME_RANGE
+
+    size: int
+    counts_pads: bool = False  # whether padded cells count as zeros in the mean
 
     @property
     def span(self) -> tuple[int, int]:
@@ -145,6 +180,31 @@ class Upsample(Node):
     def shape(self, *inputs: Shape) -> Shape:
         channels, height, width = inputs[0]
         return Shape(channels, height * self.factor, width * self.factor)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Resize(Node):
+    """Bilinear interpolation, without antialiasing."""
+
+    gain, grid = Gain.COMMUTES, Grid.SAME_RANGE
+
+    height: int
+    width: int
+    alignment: str = "half_pixel"  # or align_corners, or asymmetric: ONNX's coordinate_transformation_mode
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return Shape(inputs[0].channels, self.height, self.width)
+
+    def matrix(self, before: int, after: int) -> Array:
+        """The weights along one axis, as outputs x inputs."""
+        cells = np.arange(after)
+        places = {
+            "half_pixel": (cells + 0.5) * before / after - 0.5,
+            "align_corners": cells * (before - 1) / max(after - 1, 1),
+            "asymmetric": cells * before / after,
+        }[self.alignment].clip(0, before - 1)
+        result: Array = np.maximum(1 - np.abs(places[:, None] - np.arange(before)), 0).astype(np.float32)
+        return result
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -208,6 +268,23 @@ class Reorg(Node):
         return Shape(channels * self.factor**2, height // self.factor, width // self.factor)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Opaque(Node):
+    """What the other kinds cannot say, such as attention. It carries ONNX, and always stays in float."""
+
+    gain, grid = Gain.BLOCKS, Grid.OWN
+
+    onnx: bytes  # a model with a float32 input of 1 x channels x height x width for each of `inputs`, and one output
+    result: Shape
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return self.result
+
+
 KINDS: dict[str, type[Node]] = {
-    kind.__name__: kind for kind in (Conv, MaxPool, GlobalAvgPool, Upsample, Concat, Slice, Add, Mul, Activate, Reorg)
+    kind.__name__: kind
+    for kind in (
+        *(Conv, ConvTranspose, MaxPool, AvgPool, GlobalAvgPool, Upsample, Resize),
+        *(Concat, Slice, Add, Mul, Activate, Reorg, Opaque),
+    )
 }

@@ -1,16 +1,23 @@
-"""A backward pass, which tells how much an error in each channel of each layer changes the detections."""
+"""A backward pass, which tells how much an error in each channel of each layer changes the results."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.lib.stride_tricks import sliding_window_view
+from onnxruntime import InferenceSession
 
+from edgekiln.formats.onnx.session import open_session
 from edgekiln.model import nodes
 from edgekiln.model.activations import HARD_SWISH, LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Shape
 from edgekiln.runtime.arrays import Array
+
+_BANDS = 8  # of an opaque node's input channels: enough to tell queries, keys and values apart
+_NUDGE = 0.01  # of their deviation
 
 
 def backward(model: Model, raw: Mapping[str, Array], seeds: Mapping[str, Array]) -> Iterator[tuple[str, Array, Array]]:
@@ -29,7 +36,9 @@ def backward(model: Model, raw: Mapping[str, Array], seeds: Mapping[str, Array])
         yield node.name, before, after
         if node.inputs == (INPUT,):
             continue
-        read = value if isinstance(node, nodes.MaxPool | nodes.Mul) else raw.__getitem__  # others need only shapes
+        read = (
+            value if isinstance(node, nodes.MaxPool | nodes.Mul | nodes.Opaque) else raw.__getitem__
+        )  # others need only shapes
         for name, gradient in zip(node.inputs, _BACK[type(node)](node, before, *map(read, node.inputs)), strict=True):
             pending[name] = pending[name] + gradient if name in pending else gradient
 
@@ -87,7 +96,7 @@ def _conv(node: nodes.Conv, gradient: Array, source: Array) -> list[Array]:
 
 
 def _max_pool(node: nodes.MaxPool, gradient: Array, source: Array) -> list[Array]:
-    """Each window's gradient goes to its winner, which is stats row by row and then among the rows."""
+    """Each window's gradient goes to its winner, which is found row by row and then among the rows."""
     padded = _padded(node, source, -np.inf)
     values, places = padded, np.arange(padded.size).reshape(padded.shape)
     for axis in (2, 1):
@@ -97,6 +106,53 @@ def _max_pool(node: nodes.MaxPool, gradient: Array, source: Array) -> list[Array
         values, places = np.take_along_axis(values, winners, axis), np.take_along_axis(places, winners, axis)
     total = np.bincount(places.ravel(), gradient.ravel(), padded.size).astype(gradient.dtype)
     return [_cropped(node, total.reshape(padded.shape), source)]
+
+
+def _avg_pool(node: nodes.AvgPool, gradient: Array, source: Array) -> list[Array]:
+    shares = gradient / sum(_taps(node, _padded(node, np.ones_like(source[:1]), node.counts_pads), gradient))
+    total = _padded(node, np.zeros_like(source), 0)
+    for tap in _taps(node, total, gradient):
+        tap += shares
+    return [_cropped(node, total, source)]
+
+
+def _conv_transpose(node: nodes.ConvTranspose, gradient: Array, source: Array) -> list[Array]:
+    top, left, bottom, right = (max(pad, 0) for pad in node.pads)
+    windows = sliding_window_view(
+        np.pad(gradient, ((0, 0), (top, bottom), (left, right))), node.weight.shape[2:], (1, 2)
+    )
+    taps = windows[:, :: node.stride[0], :: node.stride[1]][:, : source.shape[1], : source.shape[2]]
+    seen = taps.transpose(0, 3, 4, 1, 2).reshape(node.groups, -1, source[0].size)
+    return [(node.weight.reshape(node.groups, len(source) // node.groups, -1) @ seen).reshape(source.shape)]
+
+
+def _resize(node: nodes.Resize, gradient: Array, source: Array) -> list[Array]:
+    return [node.matrix(source.shape[1], node.height).T @ gradient @ node.matrix(source.shape[2], node.width)]
+
+
+def _opaque(node: nodes.Opaque, gradient: Array, *sources: Array) -> list[Array]:
+    """Return noise of the gradient's strength, since carried ONNX can only be run forward.
+
+    Costs need no more than that. The strength is measured for each band of channels, by adding a little noise to it.
+    """
+    session, random = _session(node), np.random.default_rng(0)
+    feeds = {tensor.name: source[None] for tensor, source in zip(session.get_inputs(), sources, strict=True)}
+    (undisturbed,) = session.run(None, feeds)
+    gradients = []
+    for name, source in zip(feeds, sources, strict=True):
+        signs = random.choice(np.array([-1, 1], np.float32), source.shape)
+        for band in np.array_split(np.arange(len(source)), min(len(source), _BANDS)):
+            step, disturbed = _NUDGE * float(source[band].std()) + 1e-6, source.copy()
+            disturbed[band] += step * signs[band]
+            change = session.run(None, feeds | {name: disturbed[None]})[0] - undisturbed
+            signs[band] *= np.sqrt(np.square(gradient * change).sum() / signs[band].size) / step
+        gradients.append(signs)
+    return gradients
+
+
+@lru_cache(maxsize=64)
+def _session(node: nodes.Opaque) -> InferenceSession:
+    return open_session(onnx.load_from_string(node.onnx))
 
 
 def _upsample(node: nodes.Upsample, gradient: Array, source: Array) -> list[Array]:
@@ -120,7 +176,11 @@ def _reorg(node: nodes.Reorg, gradient: Array, source: Array) -> list[Array]:
 
 _BACK: dict[type[nodes.Node], Callable[..., Any]] = {
     nodes.Conv: _conv,
+    nodes.ConvTranspose: _conv_transpose,
     nodes.MaxPool: _max_pool,
+    nodes.AvgPool: _avg_pool,
+    nodes.Resize: _resize,
+    nodes.Opaque: _opaque,
     nodes.GlobalAvgPool: lambda _, gradient, source: [np.broadcast_to(gradient / source[0].size, source.shape)],
     nodes.Upsample: _upsample,
     nodes.Concat: lambda _, gradient, *sources: np.split(gradient, np.cumsum([len(part) for part in sources[:-1]])),

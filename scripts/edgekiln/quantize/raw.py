@@ -16,7 +16,7 @@ class RawWriter(QuickWriter):
         self.raw: dict[str, str] = {}
 
     def build_raw(self) -> ModelProto:
-        graph = self.build().graph
+        graph = self.build(self.model.outputs).graph
         del graph.output[:]
         graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self.raw.values())
         return self.proto

@@ -31,6 +31,7 @@ class Export(TypedDict):
     operations: int
     rewrites: list[RewriteRecord]
     layers: list[LayerRecord]
+    license: NotRequired[str]  # as the user's file states it
     # The digests of files that lie beside the model's. They put those files into the cache keys of later steps.
     replaced: NotRequired[str]  # the float model after its activations were replaced
     h5: NotRequired[str]

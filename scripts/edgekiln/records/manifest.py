@@ -46,6 +46,7 @@ class Provenance(Request):
 class ModelSize(TypedDict):
     parameters: int
     operations: int
+    license: NotRequired[str]  # as the user's file states it
 
 
 class BuildSections(TypedDict, total=False):

@@ -1,4 +1,4 @@
-"""Array types, spelt so that the numpy of a 2019 Jetson image can import them, and the logistic function."""
+"""Array types, spelt so that the numpy of a 2019 Jetson image can import them, with sigmoid and softmax."""
 
 from typing import TYPE_CHECKING, Any, Callable, List
 
@@ -16,4 +16,10 @@ Network = Callable[[Array], List[Array]]
 
 def sigmoid(values: Array) -> Array:
     result: Array = 0.5 + 0.5 * np.tanh(0.5 * values)
+    return result
+
+
+def softmax(values: Array, axis: int) -> Array:
+    powers = np.exp(values - values.max(axis=axis, keepdims=True))
+    result: Array = powers / powers.sum(axis=axis, keepdims=True)
     return result

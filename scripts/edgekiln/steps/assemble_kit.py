@@ -24,13 +24,16 @@ def assemble_kit(step: Step, job: AssembleKit[Path]) -> None:
     if not verdict["passed"]:
         _refuse(verdict, step.destination.parent, job.target)
     network, spec = open_shipped(job.file, job.export, job.family)
-    request = KitRequest(job.target, job.device, job.precision, job.file, spec, job.picture, job.device_settings)
+    request = KitRequest(
+        job.target, job.device, job.precision, job.file, spec, job.picture, job.device_settings, export.get("license")
+    )
     contents = kit_of(job.family).write_files(step.out, request)
     write_json(step.out / STATEMENT, slsa_statement(build.provenance, digest_files(step.out)))
     # This copy of the report has none of the user's pictures, since the archive is handed on.
     (step.out / REPORT).write_text(render_report(build), encoding="utf-8")
+    size = ModelSize(parameters=export["parameters"], operations=export["operations"])
     sections = BuildSections(
-        model=ModelSize(parameters=export["parameters"], operations=export["operations"]),
+        model={**size, "license": request.license} if request.license else size,
         rewrites=export["rewrites"],
         gates=verdict["gates"],
         accuracy=verdict["accuracy"],

@@ -9,7 +9,7 @@ import onnx
 from edgekiln.devices.contents import KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.formats.onnx.shapes import declared_shapes
-from edgekiln.runtime.tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD
+from edgekiln.runtime.tasks.detection.decode import SCORE_THRESHOLD
 
 _NETWORK_MODES = {"fp32": 0, "int8": 1, "fp16": 2}
 
@@ -37,7 +37,7 @@ def write_server_configs(folder: Path, request: KitRequest, model: OnnxFile, eng
         "engine": engine,
         "network_mode": _NETWORK_MODES[request.precision],
         "threshold": SCORE_THRESHOLD,
-        "nms": NMS_THRESHOLD,
+        "nms": request.spec.nms_threshold,
     }
     for name in ["config.pbtxt", *(["config_infer_primary.txt"] if request.spec.outputs == "boxes" else [])]:
         (folder / name).write_text(render("edgekiln.devices.onnx", f"{name}.j2", **values), encoding="utf-8")

@@ -14,8 +14,8 @@ from edgekiln.devices.unity.lint import BARRACUDA
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.runtime.arrays import Array, Network
 from edgekiln.runtime.tasks.detection.anchor import anchor_heads
-from edgekiln.runtime.tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD, decode
-from edgekiln.runtime.tasks.pictures import LETTERBOX_GREY, prepare, read_picture, to_float
+from edgekiln.runtime.tasks.detection.decode import SCORE_THRESHOLD, decode
+from edgekiln.runtime.tasks.pictures import prepare, read_picture, to_float
 from edgekiln.runtime.tasks.spec import Spec
 
 _PACKAGE = "edgekiln.devices.unity"
@@ -48,9 +48,9 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
         "spec": spec,
         "heads": list(zip(anchor_heads(spec), (output.shape for output in outputs), strict=True)),
         "quote": _literal,
-        "grey": LETTERBOX_GREY,
+        "grey": spec.pad,
         "score_threshold": SCORE_THRESHOLD,
-        "nms_threshold": NMS_THRESHOLD,
+        "nms_threshold": spec.nms_threshold,
     }
     for script in _SCRIPTS:
         (assets / f"{script}.cs").write_text(render(_PACKAGE, f"{script}.cs.j2", **values), encoding="ascii")

@@ -9,7 +9,7 @@ from edgekiln.devices.vitis.fix_writer import ACTIVATION_SUFFIX
 from edgekiln.runtime.backends.vitis.protos import declare
 from edgekiln.runtime.backends.vitis.xmodel_check import match_outputs
 from edgekiln.runtime.tasks.detection.anchor import anchor_heads
-from edgekiln.runtime.tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD
+from edgekiln.runtime.tasks.detection.decode import SCORE_THRESHOLD
 from edgekiln.runtime.tasks.spec import Spec
 
 # The library truncates and does not saturate, so with 1/255 a white pixel would wrap round to -128.
@@ -56,7 +56,7 @@ def make_prototxt(name: str, spec: Spec, layers: Sequence[str]) -> Prototxt:
     yolo = model.yolo_v3_param
     yolo.num_classes = len(spec.labels)
     yolo.anchorCnt = len(anchor_heads(spec)[0].anchors)
-    yolo.conf_threshold, yolo.nms_threshold = SCORE_THRESHOLD, NMS_THRESHOLD
+    yolo.conf_threshold, yolo.nms_threshold = SCORE_THRESHOLD, spec.nms_threshold
     # The library gives the first biases to the last layer name.
     yolo.biases.extend(side for head in anchor_heads(spec) for anchor in head.anchors for side in anchor)
     yolo.layer_name.extend(reversed(layers))

@@ -1,7 +1,7 @@
 """A model as ONNX: one NCHW input, and one raw output a head.
 
 Opset 13 with IR 7 is the newest that TensorRT 8.2, the Jetson Nano's last, can parse. Other dialects subclass
-`OnnxWriter` and replace the methods that differ. No node depends on the batch size.
+`OnnxWriter` and replace the methods that differ. Only the ONNX that a model carries can depend on the batch size.
 """
 
 from collections.abc import Sequence
@@ -9,21 +9,26 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, compose, helper
 
 from edgekiln.formats.methods import METHODS
-from edgekiln.model.activations import LINEAR, Activation
-from edgekiln.model.graph import INPUT, Model
+from edgekiln.formats.onnx.carried import TAIL, opset_of
+from edgekiln.model.activations import HARD_SIGMOID, LINEAR, Activation
+from edgekiln.model.graph import INPUT, Model, Tail
 from edgekiln.model.nodes import (
     Activate,
     Add,
+    AvgPool,
     Concat,
     Conv,
+    ConvTranspose,
     GlobalAvgPool,
     MaxPool,
     Mul,
     Node,
+    Opaque,
     Reorg,
+    Resize,
     Slice,
     Upsample,
 )
@@ -55,11 +60,35 @@ class OnnxWriter:
         for node in self.model.nodes:
             self._scope, self._count = node.name, 0
             tensors[node.name] = self._name(self.node(node, [tensors[name] for name in node.inputs]), node.name)
-        for group, names in ((graph.input, [INPUT]), (graph.output, outputs or self.model.outputs)):
+        if self.model.tail and not outputs:
+            self.tail(self.model.tail)
+        ends = [] if graph.output else outputs or self.model.outputs
+        for group, names in ((graph.input, [INPUT]), (graph.output, ends)):
             group.extend(
                 helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *self.model.shapes[name]]) for name in names
             )
         return self.proto
+
+    def tail(self, tail: Tail) -> None:
+        carried = onnx.load_from_string(tail.onnx)
+        self._scope, self._count = TAIL, 0
+        results = self.inline(carried, tail.inputs)
+        for result, declared, name in zip(results, carried.graph.output, self.model.spec.tensors, strict=True):
+            self._name(result if len(results) == 1 else self.op("Identity", result), name)
+            self.proto.graph.output.add(name=name, type=declared.type)
+
+    def inline(self, carried: onnx.ModelProto, inputs: Sequence[str]) -> list[str]:
+        """Copy the nodes and constants of carried ONNX under this scope, and return the names of its outputs."""
+        if opset_of(carried) > self.opset >= OnnxWriter.opset:
+            self.proto.opset_import[0].version, self.proto.ir_version = opset_of(carried), carried.ir_version
+        graph = compose.add_prefix_graph(carried.graph, f"{self._scope}/")
+        given = {tensor.name: name for tensor, name in zip(graph.input, inputs, strict=True)}
+        self.proto.graph.initializer.extend(graph.initializer)
+        for node in graph.node:
+            node.input[:] = [given.get(name, name) for name in node.input]
+            self.proto.graph.node.append(node)
+            self._count += 1
+        return [given.get(tensor.name, tensor.name) for tensor in graph.output]
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = self._fresh(kind)
@@ -87,12 +116,14 @@ class OnnxWriter:
             return self.op("LeakyRelu", source, alpha=activation.slope)
         if activation.kind == "relu6":
             return self.clip(source, 0, 6)
+        if activation == HARD_SIGMOID:
+            return self.op("HardSigmoid", source, alpha=1 / 6, beta=0.5)
         if activation.kind in _ONE_OP:
             return self.op(_ONE_OP[activation.kind], source)
         gates = {
             "mish": lambda: self.op("Tanh", self.softplus(source)),
             "swish": lambda: self.op("Sigmoid", source),
-            "hard_swish": lambda: self.op("HardSigmoid", source, alpha=1 / 6, beta=0.5),
+            "hard_swish": lambda: self.activate(HARD_SIGMOID, source),
         }
         return self.op("Mul", source, gates[activation.kind]())
 
@@ -121,6 +152,23 @@ class OnnxWriter:
             group=node.groups,
         )
 
+    def conv_transpose(self, node: ConvTranspose, source: str) -> str:
+        return self.op(
+            "ConvTranspose",
+            source,
+            self.constant(node.weight),
+            self.constant(node.bias),
+            kernel_shape=node.weight.shape[2:],
+            strides=node.stride,
+            pads=[max(pad, 0) for pad in node.pads],
+            output_padding=[max(-pad, 0) for pad in node.pads[2:]],
+            group=node.groups,
+        )
+
+    def avg_pool(self, node: AvgPool, source: str) -> str:
+        window = {"kernel_shape": node.span, "strides": node.stride, "pads": node.pads}
+        return self.op("AveragePool", source, **window, count_include_pad=int(node.counts_pads))
+
     def max_pool(self, node: MaxPool, source: str) -> str:
         return self.op("MaxPool", source, kernel_shape=node.span, strides=node.stride, pads=node.pads)
 
@@ -138,6 +186,21 @@ class OnnxWriter:
             coordinate_transformation_mode="asymmetric",
             nearest_mode="floor",
         )
+
+    def resize(self, node: Resize, source: str) -> str:
+        # Scales, unlike sizes, do not depend on the batch. They serve where float32 holds them exactly.
+        _, height, width = self.model.shapes[node.inputs[0]]
+        scales = [1, 1, node.height / height, node.width / width]
+        if np.array_equal(np.float32(scales), scales):
+            target = [self.constant(scales)]
+        else:
+            ends = (self.constant([value], np.int64) for value in (0, 2))
+            kept = self.op("Slice", self.op("Shape", source), *ends)
+            target = ["", self.op("Concat", kept, self.constant([node.height, node.width], np.int64), axis=0)]
+        return self.op("Resize", source, "", *target, mode="linear", coordinate_transformation_mode=node.alignment)
+
+    def opaque(self, node: Opaque, *sources: str) -> str:
+        return self.inline(onnx.load_from_string(node.onnx), sources)[0]
 
     def concat(self, node: Concat, *sources: str) -> str:
         return self.op("Concat", *sources, axis=1)

@@ -9,7 +9,7 @@ from .checksums import file_digest, list_files, write_checksums
 
 MANIFEST = "manifest.json"
 STATEMENT = "provenance.intoto.json"
-FORMAT = 1
+FORMAT = 2  # the newest that can be read. A manifest has the oldest format that can hold its `detector`
 _REQUIRED = ("kind", "target", "device", "precision", "backend", "compiler", "model_file", "detector", "files")
 
 

@@ -16,7 +16,7 @@ from ..backends.loading import open_backend
 from ..bundle.manifest import read_manifest
 from ..errors import KilnError
 from ..tasks.detection.boxes import Detection
-from ..tasks.detection.decode import NMS_THRESHOLD, SCORE_THRESHOLD, decode
+from ..tasks.detection.decode import SCORE_THRESHOLD, decode
 from ..tasks.detection.draw import draw
 from ..tasks.pictures import prepare
 from ..tasks.spec import Spec
@@ -34,7 +34,7 @@ class Options(NamedTuple):
     output: Optional[Path] = None
     json: bool = False
     threshold: float = SCORE_THRESHOLD
-    nms: float = NMS_THRESHOLD
+    nms: Optional[float] = None
     frames: Optional[int] = None
     repeat: int = 1
 
@@ -46,7 +46,7 @@ def main(folder: Path, arguments: List[str]) -> None:
     add("-o", "--output", type=Path, help="draw the boxes into this file, or for several sources this folder")
     add("--json", action="store_true", help="print one line of JSON for each picture or frame")
     add("--threshold", type=float, default=SCORE_THRESHOLD, help="the score that a box must pass (%(default)s)")
-    add("--nms", type=float, default=NMS_THRESHOLD, help="the overlap above which a box is dropped (%(default)s)")
+    add("--nms", type=float, help="the overlap above which a box is dropped (the model's own)")
     add("--frames", type=int, metavar="N", help="stop a video or a camera after N frames")
     add("--repeat", type=int, default=1, metavar="N", help="run each picture N times, to measure latency")
     options = Options(**vars(parser.parse_args(arguments)))

@@ -7,7 +7,10 @@ fields. A task adds what its own results need: a detection decoder also has `can
 from typing import TYPE_CHECKING, Any, Callable, Dict, Mapping, Tuple
 
 from ..errors import KilnError
+from .classification import ClassHead
 from .detection.anchor import AnchorHead
+from .detection.anchor_free import DistanceHead, YoloxHead
+from .tensors import TensorHead
 
 if TYPE_CHECKING:
     from typing import Protocol
@@ -36,6 +39,10 @@ DECODERS: Dict[str, Callable[[Mapping[str, Any]], Decoder]] = {
     "yolo": AnchorHead.from_json,
     "gaussian": AnchorHead.from_json,
     "region": AnchorHead.from_json,
+    "dfl": DistanceHead.from_json,
+    "yolox": YoloxHead.from_json,
+    "classes": ClassHead.from_json,
+    "tensor": TensorHead.from_json,
 }
 
 

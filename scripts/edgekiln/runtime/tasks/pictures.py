@@ -11,7 +11,6 @@ from ..errors import KilnError
 from .spec import Spec
 
 SUFFIXES = (".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-LETTERBOX_GREY = 128
 
 
 def decode_picture(data: bytes, name: str) -> Array:
@@ -33,7 +32,16 @@ def read_picture(path: Path) -> Array:
 
 
 def fitted_size(spec: Spec, width: int, height: int) -> Tuple[int, int]:
-    """The size that a picture has inside the network's input. Darknet truncates the shorter side."""
+    """The size that a picture is resized to. Darknet and YOLOX truncate a side, and Ultralytics rounds it."""
+    if spec.resize == "center-crop":  # as torchvision does it
+        if spec.width * height > spec.height * width:
+            return spec.width, height * spec.width // width
+        return width * spec.height // height, spec.height
+    if spec.resize:
+        ratio = min(spec.height / height, spec.width / width)
+        if spec.resize == "letterbox":
+            return max(1, round(width * ratio)), max(1, round(height * ratio))
+        return max(1, int(width * ratio)), max(1, int(height * ratio))
     if not spec.letterbox:
         return spec.width, spec.height
     if spec.width * height < spec.height * width:
@@ -41,14 +49,39 @@ def fitted_size(spec: Spec, width: int, height: int) -> Tuple[int, int]:
     return max(1, width * spec.height // height), spec.height
 
 
+def corner(spec: Spec, fitted: Tuple[int, int]) -> Tuple[int, int]:
+    """Where the resized picture's top left pixel lies in the network's input. A crop puts it outside."""
+    if spec.resize == "letterbox-top-left":
+        return 0, 0
+    if spec.resize == "center-crop":
+        return -round((fitted[0] - spec.width) / 2), -round((fitted[1] - spec.height) / 2)
+    return (spec.width - fitted[0]) // 2, (spec.height - fitted[1]) // 2
+
+
+def placement(spec: Spec, width: int, height: int) -> Tuple[Array, Array]:
+    """The corner and the size by which boxes are mapped back to a picture, in pixels of the network's input."""
+    network = np.array([spec.width, spec.height], np.float64)
+    fitted = fitted_size(spec, width, height)
+    if not spec.resize:  # Darknet takes the picture to be centred exactly
+        return (network - fitted) / 2, np.array(fitted, np.float64)
+    ratios = network / (width, height)
+    ratio = ratios.max() if spec.resize == "center-crop" else ratios.min()
+    return np.array(corner(spec, fitted), np.float64), ratio * np.array([width, height])
+
+
 def prepare(picture: Array, spec: Spec) -> Array:
     """Turn a BGR picture into the network's pixels: uint8, height x width x channels, RGB or grey."""
     width, height = fitted_size(spec, picture.shape[1], picture.shape[0])
-    resized = cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR)
+    # Classifiers are trained on pictures that were shrunk with antialiasing, and detectors on ones that were not.
+    averaged = spec.resize == "center-crop" and width < picture.shape[1]
+    resized = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if averaged else cv2.INTER_LINEAR)
     coloured = cv2.cvtColor(resized, cv2.COLOR_BGR2GRAY if spec.channels == 1 else cv2.COLOR_BGR2RGB)
-    pixels = np.full((spec.height, spec.width, spec.channels), LETTERBOX_GREY, np.uint8)
-    top, left = (spec.height - height) // 2, (spec.width - width) // 2
-    pixels[top : top + height, left : left + width] = coloured.reshape(height, width, spec.channels)
+    coloured = coloured.reshape(height, width, spec.channels)
+    left, top = corner(spec, (width, height))
+    if spec.resize == "center-crop":
+        return np.ascontiguousarray(coloured[-top : spec.height - top, -left : spec.width - left])
+    pixels = np.full((spec.height, spec.width, spec.channels), spec.pad, np.uint8)
+    pixels[top : top + height, left : left + width] = coloured
     return pixels
 
 

@@ -1,9 +1,12 @@
 """What a program must know to feed a model and read its outputs. The manifest holds it as `detector`."""
 
-from typing import Any, Dict, List, NamedTuple, Sequence, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 from ..arrays import Array
 from .decoders import Decoder, read_decoder
+
+_FORMAT_1_HEADS = ("yolo", "gaussian", "region")
+_FORMAT_2_FIELDS = frozenset(("resize", "pad", "nms_threshold", "min_score", "max_boxes", "best_class", "clip"))
 
 
 class Spec(NamedTuple):
@@ -15,9 +18,28 @@ class Spec(NamedTuple):
     labels: Tuple[str, ...]
     heads: Tuple[Decoder, ...]
     letterbox: bool = False
-    nms_kind: str = "iou"  # iou, or diou: IoU less (d²/c²) ** nms_beta
+    nms_kind: str = "iou"  # iou, none, or diou: IoU less (d²/c²) ** nms_beta
     nms_beta: float = 0.6
     outputs: str = "heads"  # or boxes: one N x 6 output of left, top, right, bottom in input pixels, score and class
+    # Format 2 added the rest. Each is written only where it differs from its default, which is Darknet's way.
+    resize: Optional[str] = None  # letterbox, letterbox-top-left or center-crop; see `pictures.fitted_size`
+    pad: int = 128  # the grey around a letterbox
+    nms_threshold: float = 0.45
+    min_score: float = 0.0  # the model's own file drops every box that scores less
+    max_boxes: Optional[int] = None  # in one picture
+    best_class: bool = False  # a box counts only for the class that it scores best in
+    clip: bool = False  # boxes are clipped to the picture
+
+    @property
+    def fit(self) -> str:
+        """How a picture is fitted to the input, in the config's words."""
+        return self.resize or ("letterbox" if self.letterbox else "stretch")
+
+    @property
+    def format(self) -> int:
+        """The oldest format of manifest that can hold this spec."""
+        is_darknet = all(head.kind in _FORMAT_1_HEADS for head in self.heads) and self.nms_kind != "none"
+        return 1 if is_darknet and not self.to_json().keys() & _FORMAT_2_FIELDS else 2
 
     @property
     def task(self) -> str:
@@ -34,7 +56,13 @@ class Spec(NamedTuple):
         return [[next(rest) for _ in head.tensors] for head in self.heads]
 
     def to_json(self) -> Dict[str, Any]:
-        return dict(self._asdict(), labels=list(self.labels), heads=[head.to_json() for head in self.heads])
+        defaults = Spec(0, 0, 0, (), ())
+        fields = {
+            key: value
+            for key, value in self._asdict().items()
+            if key not in _FORMAT_2_FIELDS or value != getattr(defaults, key)
+        }
+        return dict(fields, labels=list(self.labels), heads=[head.to_json() for head in self.heads])
 
     @staticmethod
     def from_json(data: Dict[str, Any]) -> "Spec":

@@ -40,6 +40,8 @@ def describe_export(model: Model, rewrites: Iterable[Rewrite] = (), earlier: Exp
         )
         for each in rewrites
     ]
+    if model.license:
+        before = {**before, "license": model.license}
     return {
         **before,
         "spec": model.spec.to_json(),

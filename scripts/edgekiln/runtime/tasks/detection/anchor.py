@@ -1,12 +1,12 @@
-"""The decoder of Darknet's anchor heads: [yolo], [Gaussian_yolo] and [region]."""
+"""The decoder of anchor heads: Darknet's [yolo], [Gaussian_yolo] and [region], and those of YOLOv5 and v7."""
 
 from typing import TYPE_CHECKING, Any, Dict, List, Mapping, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
-from ...arrays import Array, sigmoid
+from ...arrays import Array, sigmoid, softmax
 from ...errors import KilnError
-from .boxes import Candidates
+from .boxes import Candidates, over_threshold
 
 if TYPE_CHECKING:
     from ..spec import Spec
@@ -60,8 +60,7 @@ class AnchorHead(NamedTuple):
             confidence = confidence * (1 - sigmoid(box[:, 1::2]).mean(axis=1))
             box = box[:, 0::2]
         if self.softmax:
-            classes = np.exp(classes - classes.max(axis=1, keepdims=True))
-            classes /= classes.sum(axis=1, keepdims=True)
+            classes = softmax(classes, axis=1)
         elif self.kind != "region":
             classes = squash(classes)
 
@@ -69,9 +68,7 @@ class AnchorHead(NamedTuple):
         centres = (np.stack([column, row], axis=1) + offsets) / [columns, rows]
         growth = 4 * box[:, 2:] ** 2 if self.new_coords else np.exp(np.minimum(box[:, 2:], 30))
         sizes = growth * np.array(self.anchors)[anchor] / [spec.width, spec.height]
-        scores = classes * confidence[:, None]
-        cell, class_ids = np.nonzero(scores > threshold)
-        return Candidates(np.hstack([centres, sizes])[cell], scores[cell, class_ids], class_ids)
+        return over_threshold(np.hstack([centres, sizes]), classes * confidence[:, None], threshold, spec.best_class)
 
 
 def anchor_heads(spec: "Spec") -> List[AnchorHead]:

@@ -10,7 +10,7 @@ from ...arrays import Array
 class Detection(NamedTuple):
     class_id: int
     score: float
-    box: Tuple[float, float, float, float]  # left, top, width, height, in pixels of the picture, unclipped
+    box: Tuple[float, float, float, float]  # left, top, width, height, in pixels of the picture
 
 
 class Candidates(NamedTuple):
@@ -19,6 +19,15 @@ class Candidates(NamedTuple):
     boxes: Array  # centre x, centre y, width, height, as fractions of the network's input
     scores: Array
     classes: Array
+
+
+def over_threshold(boxes: Array, scores: Array, threshold: float, best_class: bool) -> Candidates:
+    """Return the candidates among boxes whose scores are given as boxes x classes."""
+    passed = scores > threshold
+    if best_class:
+        passed &= np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
+    box, class_ids = np.nonzero(passed)
+    return Candidates(boxes[box], scores[box, class_ids], class_ids)
 
 
 def iou(first: Array, second: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Raw outputs to detections: each head's candidates, and then non-maximum suppression as Darknet does it."""
+"""Raw outputs to detections: each head's candidates, and then non-maximum suppression, class by class."""
 
 from typing import Dict, List, Optional, Sequence, Tuple, cast
 
@@ -6,12 +6,11 @@ import numpy as np
 
 from ...arrays import Array
 from ..decoders import Decoder
-from ..pictures import fitted_size
+from ..pictures import placement
 from ..spec import Spec
 from .boxes import Candidates, Detection, iou
 
 SCORE_THRESHOLD = 0.25
-NMS_THRESHOLD = 0.45
 
 
 class BoxDecoder(Decoder):
@@ -27,10 +26,20 @@ def decode(
     spec: Spec,
     size: Tuple[int, int],
     threshold: float = SCORE_THRESHOLD,
-    nms_threshold: float = NMS_THRESHOLD,
+    nms_threshold: Optional[float] = None,
     limit: Optional[int] = None,
 ) -> List[Detection]:
-    """Decode outputs of channels x height x width, for a picture of that width and height. Best first."""
+    """Decode outputs of channels x height x width, for a picture of that width and height. Best first.
+
+    The overlap for suppression and the limit on the boxes are the model's own, unless they are given.
+    """
+    found = all_candidates(outputs, spec, max(threshold, spec.min_score))
+    overlap = spec.nms_threshold if nms_threshold is None else nms_threshold
+    return _select(found, spec, size, overlap, spec.max_boxes if limit is None else limit)
+
+
+def all_candidates(outputs: Sequence[Array], spec: Spec, threshold: float) -> Candidates:
+    """Return the boxes of all heads that score over the threshold."""
     if spec.outputs == "boxes":
         found = [_read_boxes(outputs[0], spec, threshold)]
     else:
@@ -38,7 +47,7 @@ def decode(
             cast(BoxDecoder, head).candidates(own, spec, threshold)
             for head, own in zip(spec.heads, spec.by_head(outputs))
         ]
-    return _select(Candidates(*(np.concatenate(column) for column in zip(*found))), spec, size, nms_threshold, limit)
+    return Candidates(*(np.concatenate(column) for column in zip(*found)))
 
 
 def _select(
@@ -46,10 +55,10 @@ def _select(
 ) -> List[Detection]:
     """Map candidates back to the picture, and drop those that a better box of their class overlaps."""
     network = np.array([spec.width, spec.height], np.float64)
-    fitted = np.array(fitted_size(spec, size[0], size[1]), np.float64)
+    corner, fitted = placement(spec, size[0], size[1])
     order = np.argsort(-candidates.scores, kind="mergesort")
     boxes, scores, classes = (column[order] for column in candidates)
-    centres = (boxes[:, :2] * network - (network - fitted) / 2) / fitted
+    centres = (boxes[:, :2] * network - corner) / fitted
     sizes = boxes[:, 2:] * network / fitted
     boxes = np.hstack([centres - sizes / 2, sizes])
 
@@ -59,15 +68,21 @@ def _select(
     while alive.any() and len(kept) != limit:
         best = int(alive.argmax())
         class_id = int(classes[best])
-        if class_id not in members:
-            members[class_id] = np.flatnonzero(classes == class_id)
-        rivals = members[class_id]
-        overlap = _overlap(boxes[best], boxes[rivals], spec)
-        alive[rivals[overlap > nms_threshold]] = False
+        if spec.nms_kind != "none":
+            if class_id not in members:
+                members[class_id] = np.flatnonzero(classes == class_id)
+            rivals = members[class_id]
+            overlap = _overlap(boxes[best], boxes[rivals], spec)
+            alive[rivals[overlap > nms_threshold]] = False
         alive[best] = False
-        left, top, width, height = boxes[best] * (*size, *size)
+        left, top, width, height = (_clipped(boxes[best]) if spec.clip else boxes[best]) * (*size, *size)
         kept.append(Detection(class_id, float(scores[best]), (float(left), float(top), float(width), float(height))))
     return kept
+
+
+def _clipped(box: Array) -> Array:
+    low, high = box[:2].clip(0, 1), (box[:2] + box[2:]).clip(0, 1)
+    return np.concatenate([low, high - low])
 
 
 def _read_boxes(output: Array, spec: Spec, threshold: float) -> Candidates:
