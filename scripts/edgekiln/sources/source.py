@@ -32,6 +32,7 @@ class ModelSource:
     plan_read: Callable[["ModelConfig", Mapping[str, Input]], StepSpec[Input]]  # takes the files that are given
     file_name: Callable[[str, Mapping[str, Any]], str]  # what a file must be called in a rebuild, from the settings
     original: Output | None = None  # the file that the reference runs, where it does not run the model that was read
+    has_foreign_operators: bool = False  # whether its models may hold operators that some device cannot take
 
 
 @dataclass(frozen=True)
