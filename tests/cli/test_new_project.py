@@ -3,57 +3,14 @@
 import hashlib
 import json
 import shutil
-import sys
 from pathlib import Path
 
-import jsonschema
 import pytest
 import yaml
 
-from edgekiln.cli.main import main
-from edgekiln.datasets.shapes import write_scenes
 from tests.support.http_server import serving
 from tests.support.needs import ROOT
-from tests.support.projects import Run
-
-MODEL = ["shapes.cfg", "shapes.weights"]
-
-
-@pytest.fixture(scope="module")
-def inputs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("inputs")
-    for file in ROOT.glob("demo/shapes.*"):
-        shutil.copy(file, folder)
-    write_scenes(folder / "photos", 5, seed=3)
-    return folder
-
-
-@pytest.fixture
-def edgekiln(inputs, tmp_path, monkeypatch, capsys):
-    """The command, in a new project that holds a model and labelled photos, on a machine with only tools/ on PATH."""
-    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "project"))
-    (tmp_path / "tools").mkdir()
-    monkeypatch.setenv("PATH", str(tmp_path / "tools"))
-    monkeypatch.setenv("EDGEKILN_HOME", str(tmp_path / "home"))
-    for name in ("EDGEKILN_CACHE", "EDGEKILN_MIRROR", "EDGEKILN_USERS_PATH"):
-        monkeypatch.delenv(name, raising=False)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["edgekiln", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        printed = capsys.readouterr()
-        assert ended.value.code == status, printed
-        return Run(status, printed.out or printed.err)
-
-    run("init")
-    return run
-
-
-def config():
-    values = yaml.safe_load(Path("config.yaml").read_text())
-    jsonschema.validate(values, json.loads(Path("config.schema.json").read_text()))
-    return values
+from tests.support.new_project import MODEL, config
 
 
 def install_tool(tmp_path, name, says=""):
@@ -151,6 +108,14 @@ def test_a_url_is_fetched_once_and_its_checksum_recorded(edgekiln, tmp_path):
         ("tanh.cfg shapes.weights --pictures photos", "tanh"),
         ("MODEL", "Add --pictures FOLDER"),
         ("MODEL --device onnx --labels photos", "--labels needs --pictures"),
+        ("shapes.cfg --device onnx", "edgekiln add CFG WEIGHTS"),
+        ("best.onnx photos --device onnx", "'photos' follows it"),
+        ("MODEL --device onnx --mean 127.5", "--mean is for an ONNX model"),
+        ("best.onnx --device onnx --std 127,5", "--std: found '127,5', and expected one number or three"),
+        ("MODEL --data photos --pictures photos", "Give it alone"),
+        ("MODEL --data shapes.names", "is not a data.yaml, a folder, or a zip"),
+        ("MODEL --pictures config.yaml", "A data.yaml goes after --data"),
+        ("MODEL --pictures photos --match-names", "Add --data"),
         ("MODEL --pictures profiles", "no pictures"),
         ("MODEL --pictures broken", "a.jpg"),
         ("MODEL --pictures photos --labels wrong", "have class 9"),

@@ -10,35 +10,11 @@ import pytest
 from PIL import Image
 
 from edgekiln.datasets.class_names import match_classes
-from edgekiln.datasets.dataset import load_dataset
 from edgekiln.datasets.labels import Truth
 from edgekiln.errors import KilnError
-from edgekiln.records.steps import SelectPictures
 from edgekiln.runtime.tasks.pictures import prepare
 from edgekiln.runtime.tasks.spec import Spec
-from edgekiln.steps.common.runner import Step
-from edgekiln.steps.select_pictures import select_pictures
-
-ORANGE = (240, 120, 20)
-
-
-def picture(path, shade=0, size=(40, 20)):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", size, (*ORANGE[:2], 20 + shade)).save(path)
-
-
-def select(tmp_path, images, labels=None, use="evaluation", count=100, **options):
-    out = tmp_path / f".out-{use}"
-    out.mkdir(exist_ok=True)
-    shown = {"images": images.name, "labels": labels and labels.name}
-    select_pictures(
-        Step(out, out), SelectPictures(images=images, use=use, count=count, labels=labels, shown=shown, **options)
-    )
-    return load_dataset(out / "pictures.zip")
-
-
-def names(dataset):
-    return [sample.name for sample in dataset.samples]
+from tests.support.datasets import ORANGE, names, picture, select
 
 
 def test_a_real_folder_gives_its_pictures_by_name_in_the_right_colours(tmp_path):

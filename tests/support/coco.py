@@ -1,8 +1,8 @@
 """The labelled COCO pictures of the reference data."""
 
+from edgekiln.datasets.coco_labels import CocoLabels
 from edgekiln.datasets.dataset import choose, picture_names
 from edgekiln.datasets.files import Folder
-from edgekiln.datasets.labels import CocoLabels
 from tests.support import needs
 
 

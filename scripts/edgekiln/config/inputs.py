@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from edgekiln.config.fields import ConfigSection, LocalPath, absolute, listed, matching
 from edgekiln.config.machine import TOOL_TIMEOUT
@@ -67,6 +67,22 @@ class Generated(ConfigSection):
     """Of the first picture."""
 
 
+def _inner_path(text: str) -> str:
+    path = PurePosixPath(text.replace("\\", "/"))
+    if not text.strip() or path.is_absolute() or ".." in path.parts:
+        raise ValueError(
+            f"found {text[:100]!r}, and expected a path inside the folder or archive, such as valid/images."
+        )
+    return str(path)
+
+
+_InnerPaths = Annotated[
+    list[Annotated[str, AfterValidator(_inner_path)]],
+    Field(min_length=1),
+    BeforeValidator(listed, json_schema_input_type=str | list[str]),
+]
+
+
 class DatasetConfig(ConfigSection):
     """Pictures, with or without labels. A bare source stands for `images`."""
 
@@ -74,8 +90,17 @@ class DatasetConfig(ConfigSection):
 
     images: SourceConfig | None = None
     """A folder (with its subfolders), a zip or tar archive, or a list file such as Darknet's train.txt."""
+    folder: _InnerPaths | None = None
+    """The part of `images` to use, such as valid/images in an archive: one or more folders or list files."""
     labels: SourceConfig | None = None
-    """A COCO JSON file, or a folder or archive of Darknet .txt files. It may be the same as `images`."""
+    """A COCO JSON file, or a folder or archive that holds YOLO .txt files, `_annotations.coco.json` or Pascal VOC
+    XML. It may be the same as `images`."""
+    labels_folder: _InnerPaths | None = None
+    """The part of `labels` to use: one or more folders."""
+    names: Annotated[list[str], Field(min_length=1)] | None = None
+    """The classes that the ids in .txt labels stand for, where they are not the model's. They are paired by name."""
+    keypoints: bool | None = None
+    """Whether a long row of a .txt label is a box with keypoints, and not a polygon. By default its numbers tell."""
     generated: Generated | None = None
     """In place of `images` and `labels`."""
 
@@ -85,6 +110,11 @@ class DatasetConfig(ConfigSection):
             raise ValueError("give `images`: a folder, an archive or a list file.")
         if self.generated and self.labels:
             raise ValueError("generated pictures have their own labels. Remove `labels`.")
+        if self.generated and self.folder:
+            raise ValueError("`folder` is a part of `images`, and generated pictures have none. Remove it.")
+        for key in ("labels_folder", "names", "keypoints"):
+            if getattr(self, key) and not self.labels:
+                raise ValueError(f"`{key}` says how to read `labels`. Add `labels`, or remove it.")
         return self
 
 

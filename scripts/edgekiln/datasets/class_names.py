@@ -25,7 +25,7 @@ def match_classes(categories: Sequence[str], labels: Sequence[str]) -> dict[int,
     in_order = {index: index for index in range(len(labels))}
     if list(categories) == list(labels):
         return in_order
-    by_name = _by_name(categories, labels)
+    by_name = pair_by_name(categories, labels)
     if len(set(by_name.values())) == len(labels):
         return by_name
     if len(categories) == len(labels) and by_name.items() <= in_order.items():
@@ -51,7 +51,7 @@ def match_classes(categories: Sequence[str], labels: Sequence[str]) -> dict[int,
     return by_name
 
 
-def _by_name(categories: Sequence[str], labels: Sequence[str]) -> dict[int, int]:
+def pair_by_name(categories: Sequence[str], labels: Sequence[str]) -> dict[int, int]:
     """An exact name comes first, then one that differs in case or spacing, and then a plural of a free class."""
     exact, loose = ({spell(label): index for index, label in enumerate(labels)} for spell in (str, _plain))
     ids = (exact.get(name, loose.get(_plain(name))) for name in categories)

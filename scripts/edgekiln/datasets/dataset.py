@@ -94,6 +94,10 @@ class Pixels(Sequence[Array]):
         return prepare(self._samples[index].picture(), self._spec)
 
 
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not is_hidden(name)
+
+
 def picture_names(files: Files, place: str) -> list[str]:
     """The pictures among some files, by name."""
     visible = [name for name in files.names() if not is_hidden(name)]

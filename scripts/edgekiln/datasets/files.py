@@ -1,7 +1,9 @@
 """Where a data set's files come from: a folder, a list file such as Darknet's train.txt, or anything like them."""
 
 import os
-from pathlib import Path, PurePosixPath
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Protocol
 
 from edgekiln.errors import KilnError
@@ -9,8 +11,10 @@ from edgekiln.records.layout import ARTIFACTS, WORK
 from edgekiln.text import read_text
 
 MAX_LIST_BYTES = 256 * 1024 * 1024
+MAX_DEPTH = 32  # of the folders by which a path from another machine is matched
 LIST_SUFFIXES = (".txt", ".list", ".lst")
-_PICTURE_TREES = ("images", "JPEGImages")
+PICTURE_TREES = ("images", "JPEGImages")
+SPLITS = {"train": ("train", "training"), "valid": ("valid", "val", "validation"), "test": ("test", "testing")}
 
 
 class Files(Protocol):
@@ -71,11 +75,9 @@ class ListFile(Listed):
     """One path a line. Darknet resolves them from where it was started, so each folder above the list is tried."""
 
     def __init__(self, path: Path) -> None:
-        lines = (line.strip().strip('"') for line in read_text(path, max_bytes=MAX_LIST_BYTES).split("\n"))
-        entries = [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
-        bases = [*path.absolute().parents, Path.cwd()]
-        found = {_locate(line.replace("\\", "/"), bases, f"{path}, line {number}"): None for number, line in entries}
-        super().__init__(_by_short_name(list(found)))
+        text = read_text(path, max_bytes=MAX_LIST_BYTES)
+        found = listed_paths(text, PurePosixPath(path.absolute()), str(path), os.path.isfile, [Path.cwd()])
+        super().__init__(_by_short_name([Path(each) for each in found]))
 
     def labels(self) -> Listed:
         """Each picture's .txt file, where Darknet looks for it: beside it, or in a parallel tree called labels."""
@@ -94,16 +96,52 @@ def _by_short_name(paths: list[Path]) -> dict[str, Path]:
 
 def _label_file(picture: Path) -> Path | None:
     parts = picture.with_suffix(".txt").parts
-    trees = [index for index, part in enumerate(parts) if part in _PICTURE_TREES]
+    trees = [index for index, part in enumerate(parts) if part in PICTURE_TREES]
     places = [Path(*parts), *(Path(*parts[:index], "labels", *parts[index + 1 :]) for index in trees[-1:])]
     return next(filter(os.path.isfile, places), None)
 
 
-def _locate(entry: str, bases: list[Path], place: str) -> Path:
-    for base in bases:
-        if os.path.isfile(base / entry):
-            return Path("/", os.path.normpath(base / entry).lstrip("/"))
-    raise KilnError(
-        f"{place}: there is no file {entry[:200]!r}. A path must be absolute, or start from the list's folder or one "
-        "above it."
-    )
+def listed_paths(
+    text: str,
+    file: PurePosixPath,
+    name: str,
+    is_file: Callable[[PurePosixPath], bool],
+    more_bases: Sequence[PurePath] = (),
+) -> list[PurePosixPath]:
+    """Return the pictures that a list names, each once. `file` is the list's own absolute path."""
+    bases, found = [*file.parents, *more_bases], []
+    for number, line in enumerate(text.split("\n"), 1):
+        entry = line.strip().strip('"').replace("\\", "/")
+        if not entry or entry.startswith("#"):
+            continue
+        if file.parent.parent.name == "ImageSets" and "/" not in entry:  # Pascal VOC lists bare ids
+            tried = (f"../../JPEGImages/{entry}{suffix}" for suffix in (".jpg", ".png", ".jpeg", ".JPG", ""))
+            path = next(filter(is_file, (joined(file.parent, each) for each in tried)), None)
+        else:
+            path = next(filter(is_file, _places(entry, bases)), None)
+        if path is None:
+            raise KilnError(
+                f"{name}, line {number}: there is no file {entry[:200]!r}. A path must be absolute, or start from "
+                "the list's folder or one above it."
+            )
+        found.append(path)
+    return list(dict.fromkeys(found))
+
+
+def _places(entry: str, bases: Sequence[PurePath]) -> Iterator[PurePosixPath]:
+    """A list from another machine is matched by the ends of its paths. A bare file name would match too much."""
+    yield from (joined(base, entry) for base in bases)
+    ends = [end for end in endings(entry) if "/" in end]
+    yield from (joined(base, end) for base in bases for end in ends)
+
+
+def joined(base: PurePath, path: str) -> PurePosixPath:
+    return PurePosixPath("/", posixpath.normpath(base / path).lstrip("/"))
+
+
+def endings(path: str) -> Iterator[str]:
+    """The path without its first folder, then without two, and so on. A split's name near the end is never dropped."""
+    parts = PurePosixPath(path).parts[-MAX_DEPTH:]
+    splits = [index for index, part in enumerate(parts) if any(part.lower() in each for each in SPLITS.values())]
+    last = splits[-1] if splits and splits[-1] >= len(parts) - 3 else len(parts) - 1
+    return ("/".join(parts[start:]) for start in range(1, last + 1))

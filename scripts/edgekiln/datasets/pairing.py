@@ -61,3 +61,8 @@ def _nearest(name: str, index: dict[str, set[str]]) -> list[str]:
     near = {other: nearness(_parts(other)) for other in index.get(parts[-1], ())}
     best = max(near.values(), default=None)
     return sorted(other for other in near if near[other] == best)
+
+
+def share_a_name(labelled: Iterable[str], pictures: Iterable[str]) -> bool:
+    """Whether any of the labels could belong to any of the pictures."""
+    return not _by_last_part(labelled).keys().isdisjoint(_by_last_part(pictures))

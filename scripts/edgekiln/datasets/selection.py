@@ -2,7 +2,10 @@
 
 import hashlib
 import logging
+import posixpath
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from edgekiln.datasets.appearance import unused_depth
@@ -11,15 +14,18 @@ from edgekiln.datasets.dataset import (
     Dataset,
     altered_copies,
     choose,
+    is_picture,
     listed_pictures,
     load_dataset,
     picture_names,
 )
-from edgekiln.datasets.files import LIST_SUFFIXES, Files, Folder, ListFile
-from edgekiln.datasets.labels import CocoLabels, DarknetLabels, Labels
+from edgekiln.datasets.files import Files
+from edgekiln.datasets.labels import Labels
+from edgekiln.datasets.opening import LabelOptions, open_files, open_labels
+from edgekiln.datasets.stratification import across_folders
+from edgekiln.datasets.subset import Subset
 from edgekiln.errors import KilnError
 from edgekiln.records.steps import SelectPictures
-from edgekiln.store.archives import is_archive, open_archive
 
 log = logging.getLogger(__name__)
 
@@ -29,34 +35,44 @@ FEW_FOR_EVALUATION = 50
 def select(job: SelectPictures[Path], stack: ExitStack) -> Dataset:
     """Return the chosen pictures. They can be read for as long as `stack` is open."""
     name = job.shown["images"]
-    files = open_files(job.images, name, stack)
+    whole = open_files(job.images, name, stack)
+    files = Subset(whole, job.folder, name) if job.folder else whole
     names = picture_names(files, name)
     if job.use == "calibration":
-        dataset, _ = choose(files, names, min(job.count, len(names) - len(names) // 5) if job.spare_some else job.count)
+        count = min(job.count, len(names) - len(names) // 5) if job.spare_some else job.count
+        dataset, _ = _choose(job, files, across_folders(names, sparing=True) if job.spread else names, count)
         _check_calibration(dataset, name)
     else:
-        labels = open_labels(job.labels, job.shown["labels"], names, stack) if job.labels else None
-        dataset = _choose_for_the_gate(job, files, names, labels)
+        labels = None
+        if job.labels:
+            options = LabelOptions(job.labels_folder, job.names, job.keypoints)
+            labels = open_labels(job.labels, job.shown["labels"], _with_neighbours(names, whole), stack, options)
+        dataset = _choose_for_the_gate(job, files, across_folders(names) if job.spread else names, labels)
     if note := unused_depth(dataset):
         log.warning("%s: %s", name, note)
     return dataset
 
 
-def open_files(path: Path, name: str, stack: ExitStack) -> Files:
-    if path.is_dir():
-        return Folder(path)
-    if is_archive(path):
-        return stack.enter_context(open_archive(path))
-    if name.lower().endswith(LIST_SUFFIXES):
-        return ListFile(path)
-    raise KilnError(f"{name} is not a folder, a zip or tar archive, or a list of pictures ending in .txt.")
+def _choose(
+    job: SelectPictures[Path],
+    files: Files,
+    names: Iterable[str],
+    count: int,
+    labels: Labels | None = None,
+    leave_out: Collection[str] = (),
+) -> tuple[Dataset, list[str]]:
+    """The order of a set depends only on what is in it, so that a rebuild from these pictures alone is the same."""
+    dataset, passed_over = choose(files, names, count, labels, leave_out)
+    if job.spread:
+        by_name = {sample.name: sample for sample in dataset.samples}
+        dataset = replace(dataset, samples=[by_name[name] for name in across_folders(by_name)])
+    return dataset, passed_over
 
 
-def open_labels(path: Path, name: str, pictures: list[str], stack: ExitStack) -> Labels:
-    if path.is_file() and not is_archive(path) and not name.lower().endswith(LIST_SUFFIXES):
-        return CocoLabels(path, name, pictures)
-    files = open_files(path, name, stack)
-    return DarknetLabels(files.labels() if isinstance(files, ListFile) else files, name, pictures)
+def _with_neighbours(names: list[str], whole: Files) -> list[str]:
+    """A list may leave out some pictures of a folder. Their labels must not go to a namesake that it has."""
+    folders = set(map(posixpath.dirname, names))
+    return [name for name in whole.names() if posixpath.dirname(name) in folders and is_picture(name)]
 
 
 def _check_calibration(dataset: Dataset, name: str) -> None:
@@ -70,12 +86,12 @@ def _choose_for_the_gate(job: SelectPictures[Path], files: Files, names: list[st
     used = {sample.sha256 for sample in load_dataset(job.leave_out).samples} if job.leave_out else set()
     listed = listed_pictures(names, labels) if labels else names
     skipped = set(names[:skip])
-    dataset, overlap = choose(files, (each for each in listed if each not in skipped), count, labels, used)
+    dataset, overlap = _choose(job, files, (each for each in listed if each not in skipped), count, labels, used)
     if dataset.samples:
         _check_evaluation(dataset, name, overlap, job.chosen)
         return dataset
     calibrated = (each for each in listed if hashlib.sha256(files.read(each)).hexdigest() in used)
-    dataset, _ = choose(files, calibrated, count, labels)
+    dataset, _ = _choose(job, files, calibrated, count, labels)
     if not dataset.samples:
         raise KilnError(
             f"No picture of {name} is left for the accuracy gate after `skip: {skip}`. Add pictures, or lower "

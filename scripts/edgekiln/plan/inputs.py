@@ -56,6 +56,8 @@ def plan_calibration(config: Config, target: Target, lock_file: str) -> Made | N
         use="calibration",
         count=count or CALIBRATION_PICTURES,
         spare_some=feeds_the_gate and count is None,
+        spread=_is_spread(config, target),
+        folder=config.datasets[dataset].folder,
         shown=shown,
     )
     return Job(select, dataset).file(SelectPictures.PICTURES)
@@ -71,6 +73,13 @@ def plan_evaluation(config: Config, target: Target, lock_file: str, calibration:
             "`evaluation` asks for the accuracy gate, but names no pictures. Add `dataset: NAME` to it, or remove it."
         )
     needing = [key for key in _NEED_LABELS if getattr(evaluation, key) is not None]
+    task = config.models[target.model].task
+    has_boxes = task in (None, "detect")
+    if needing and not has_boxes:
+        raise KilnError(
+            f"`evaluation.{needing[0]}` is a limit on the AP of boxes, and the model has `task: {task}`. Remove that "
+            "key; `max_loss` and `min_agreement` apply to every task."
+        )
     if needing and not (config.datasets[dataset].labels or config.datasets[dataset].generated):
         raise KilnError(
             f"`evaluation.{needing[0]}` needs labels, and the data set '{dataset}' has none. Give it `labels`, or "
@@ -79,15 +88,22 @@ def plan_evaluation(config: Config, target: Target, lock_file: str, calibration:
     images, labels, shown = _dataset_files(config, dataset, lock_file)
     select = SelectPictures[Input](
         images=images,
-        labels=labels,
+        labels=labels if has_boxes else None,
         leave_out=calibration,
         use="evaluation",
         count=evaluation.images,
         skip=evaluation.skip,
         chosen=evaluation.dataset is not None,
+        spread=_is_spread(config, target),
         shown=shown,
+        **config.datasets[dataset].model_dump(include={"folder", "labels_folder", "names", "keypoints"}),
     )
     return Job(select, dataset).file(SelectPictures.PICTURES)
+
+
+def _is_spread(config: Config, target: Target) -> bool:
+    """An ONNX model may be a classifier, whose set has a folder a class. A Darknet model's pictures go by name."""
+    return config.models[target.model].onnx is not None
 
 
 def _dataset_files(config: Config, name: str, lock_file: str) -> tuple[Input, Input | None, dict[str, str]]:

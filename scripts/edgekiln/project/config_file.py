@@ -55,7 +55,9 @@ def _reads_as(file: Path, expected: dict[str, Any]) -> bool:
 def _as_text(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _as_text(each) for key, each in value.items()}
-    return [_as_text(each) for each in value] if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return [_as_text(each) for each in value]
+    return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
 def _dump(value: Any, *, flow: bool = False) -> str:

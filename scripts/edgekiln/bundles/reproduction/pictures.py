@@ -9,9 +9,11 @@ from typing import Any
 
 from edgekiln.bundles.manifests import RawRecord
 from edgekiln.bundles.reproduction.finder import Finder, source_name
+from edgekiln.datasets.coco_labels import ROBOFLOW_FILE
 from edgekiln.datasets.dataset import altered_copies, choose, picture_names, save_dataset
 from edgekiln.datasets.files import Folder
-from edgekiln.datasets.selection import open_labels
+from edgekiln.datasets.opening import LabelOptions, open_labels
+from edgekiln.datasets.stratification import across_folders
 from edgekiln.errors import KilnError
 from edgekiln.runtime.bundle.checksums import file_digest
 from edgekiln.store.archives import is_archive, open_archive
@@ -29,10 +31,16 @@ def gather_dataset(record: RawRecord, dataset: Mapping[str, Any], finder: Finder
             lost.append(name)
     if lost:
         _take_from_archive(lost, record, dataset["images"], finder, folder)
-    gathered = {"images": {"path": str(folder)}}
+    gathered: dict[str, Any] = {"images": {"path": str(folder)}}
     if "labels" in record["inputs"]:
         gathered["labels"] = {"path": str(_find_labels(record, dataset["labels"], finder, folder))}
+        gathered |= {key: value for key, value in _label_options(record)._asdict().items() if value is not None}
     return gathered
+
+
+def _label_options(record: RawRecord) -> LabelOptions:
+    """Earlier releases recorded none of these."""
+    return LabelOptions(*map(record["settings"].get, LabelOptions._fields))
 
 
 def _take_from_archive(
@@ -58,29 +66,35 @@ def _find_labels(record: RawRecord, source: Mapping[str, Any], finder: Finder, p
     """A folder of labels has no digest of its own. The right one gives the set the digest that it had."""
     for labels in dict.fromkeys(_possible_labels(record, source, finder)):
         with suppress(KilnError):
-            if _set_digest(pictures, labels, record["facts"]) == record["outputs"]["pictures.zip"]:
+            if _set_digest(pictures, labels, record) == record["outputs"]["pictures.zip"]:
                 return labels
     raise KilnError(f"The labels {source_name(source)} were not found, or have been edited since.")
 
 
 def _possible_labels(record: RawRecord, source: Mapping[str, Any], finder: Finder) -> Iterator[Path]:
-    texts = [file for file in finder.files if file.suffix.lower() == ".txt"]
+    texts = [file for file in finder.files if file.suffix.lower() in (".txt", ".xml") or file.name == ROBOFLOW_FILE]
     name, stems = source_name(source), {Path(each).stem for each in record["facts"]["pictures"]}
     yield from (folder for file in texts for folder in file.parents if folder.name == name)
-    yield from (file.parent for file in texts if file.stem in stems)
+    near = dict.fromkeys(file.parent for file in texts if file.stem in stems or file.name == ROBOFLOW_FILE)
+    yield from near
+    if inner := _label_options(record).labels_folder:
+        yield from (folder for each in near for folder in each.parents if (folder / inner[0]).is_dir())
     yield from finder.folders
     if record["inputs"]["labels"]:
         yield finder.source(record["inputs"]["labels"], source)
 
 
-def _set_digest(pictures: Path, labels: Path, facts: Mapping[str, Any]) -> str:
+def _set_digest(pictures: Path, labels: Path, record: RawRecord) -> str:
     logging.disable(logging.WARNING)  # about labels that may well be the wrong ones
     try:
         with tempfile.TemporaryDirectory(dir=pictures.parent) as scratch, ExitStack() as stack:
             files, file = Folder(pictures), Path(scratch, "pictures.zip")
             names = picture_names(files, "")
-            dataset, _ = choose(files, names, None, open_labels(labels, labels.name, names, stack))
-            save_dataset(altered_copies(dataset) if facts.get("altered") else dataset, file)
+            opened = open_labels(labels, labels.name, names, stack, _label_options(record))
+            dataset, _ = choose(
+                files, across_folders(names) if record["settings"].get("spread") else names, None, opened
+            )
+            save_dataset(altered_copies(dataset) if record["facts"].get("altered") else dataset, file)
             return file_digest(file)
     finally:
         logging.disable(logging.NOTSET)

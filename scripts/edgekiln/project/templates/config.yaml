@@ -3,12 +3,13 @@
 # `edgekiln add` fills this file in, and you may edit it too. Paths start from this folder.
 # `snakemake` alone lists what can be built. An editor with YAML support explains each key from the schema above.
 
-# Darknet detectors. A file is a path, or {url: ..., sha256: ...}.
+# ONNX files and Darknet detectors. A file is a path, or {url: ..., sha256: ...}.
+#   best: {onnx: best.onnx}
 #   mine: {cfg: mine.cfg, weights: mine_best.weights, names: obj.names, size: [416, 416]}
 models:
 
 # Pictures like those that the device will see: a folder, an archive or a list file. INT8 does best with 100 or more.
-# Labels, as Darknet .txt files or COCO JSON, let the accuracy gate measure AP50.
+# Labels, as YOLO .txt files, COCO JSON or Pascal VOC XML, let the accuracy gate measure AP50.
 #   street: {images: photos, labels: photos}
 datasets:
 

@@ -1,0 +1,3 @@
+from tests.support.new_project import edgekiln, inputs
+
+__all__ = ["edgekiln", "inputs"]
