@@ -1,8 +1,31 @@
-# Takes a model. Makes the ONNX or TensorFlow file that ships.
+# Takes a model. Checks that the device can take it, and makes the ONNX or TensorFlow file that ships.
 
 from edgekiln.devices.onnx.plan import ExportOnnx, QuantizeOnnx
 from edgekiln.devices.tensorflow.plan import ExportTensorflow
 from edgekiln.devices.unity.plan import ExportUnity
+from edgekiln.records.steps import CheckOperators
+
+
+rule check_operators:
+    """Refuses a model whose operators the device cannot take. It runs ahead of the slower steps."""
+    input:
+        plan.inputs(CheckOperators),
+    output:
+        **plan.outputs(CheckOperators),
+    log:
+        plan.log(CheckOperators),
+    priority: 50
+    localrule: True
+    conda:
+        plan.environment(CheckOperators)
+    threads: 1
+    resources:
+        mem_mb=plan.memory(1000, 3),
+        runtime=5,
+    params:
+        job=plan.job(CheckOperators),
+    shell:
+        plan.command(CheckOperators)
 
 
 rule quantize_onnx:

@@ -18,6 +18,7 @@ def current_tensorflow():
         "jinja2==3.1.6",
         "tensorboard==2.22.0",
         "protobuf==7.37.1",
+        "onnx==1.24.0",
     )
 
 

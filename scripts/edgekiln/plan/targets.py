@@ -1,11 +1,12 @@
 """The jobs that take one target from its inputs to its archives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgekiln.config.schema import KIT_SUFFIX, Config
 from edgekiln.config.targets import Target
 from edgekiln.devices.family import ExportInputs, planner_of
+from edgekiln.devices.operators import plan_operator_check
 from edgekiln.plan.inputs import PlannedModel, plan_calibration, plan_evaluation, plan_model
 from edgekiln.plan.recipe import describe_edgekiln, resolved_config
 from edgekiln.records.jobs import Input, Job, Made
@@ -25,6 +26,7 @@ from edgekiln.records.steps import (
     PackBundle,
     PackKit,
     Scored,
+    SelectPictures,
     WriteReport,
 )
 
@@ -54,8 +56,10 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
     planner = planner_of(target.family)
     hardware, chosen = planner.hardware(target), target.toolchain or planner.default_toolchain(target)
     toolchain = config.toolchains[chosen].model_dump() if chosen in config.toolchains else None
-    model, calibration = plan_model(config, target, lock_file), plan_calibration(config, target, lock_file)
-    evaluation = plan_evaluation(config, target, lock_file, calibration)
+    model = plan_model(config, target, lock_file)
+    supported = plan_operator_check(target, model.model)
+    calibration = _after(supported, plan_calibration(config, target, lock_file))
+    evaluation = _after(supported, plan_evaluation(config, target, lock_file, calibration))
     file = planner.plan_export(target, ExportInputs(model.model, calibration, toolchain))
 
     verdict, picture, scored = _plan_gates(name, target, model, file, calibration, evaluation)
@@ -90,6 +94,13 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
     return [*goals, Goal(name, name, bundle, report, verdict)]
 
 
+def _after(supported: Made | None, pictures: Made | None) -> Made | None:
+    """Have the pictures, and so the quantizer, wait for the check. Targets still share equal work, by the cache."""
+    if not (supported and pictures and isinstance(pictures.job.spec, SelectPictures)):
+        return pictures
+    return pictures._replace(job=replace(pictures.job, spec=replace(pictures.job.spec, supported=supported)))
+
+
 def _plan_gates(
     name: str, target: Target, model: PlannedModel, file: Made, calibration: Made | None, evaluation: Made | None
 ) -> tuple[Made, Made, Scored[Input]]:
@@ -121,6 +132,7 @@ def _plan_gates(
     judge = JudgeGates[Input](
         **scored.values("input"),
         checks=checked.file(CheckFile.CHECKS),
+        supported=plan_operator_check(target, model.model),
         export=export,
         model=model.model if is_diagnosed else None,
         calibration=calibration if is_diagnosed else None,

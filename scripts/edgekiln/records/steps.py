@@ -51,7 +51,27 @@ class SelectPictures(StepSpec[File]):
     spare_some: bool = False  # keep a fifth of a small set for the gate
     skip: int = 0
     chosen: bool = False  # whether the user named this set for the gate
+    spread: bool = False  # take from each sub-folder in turn, and not in the order of the names
+    folder: list[str] | None = None  # this and the next three are the data set's keys of the same names
+    labels_folder: list[str] | None = None
+    names: list[str] | None = None
+    keypoints: bool | None = None
+    supported: After[File | None] = None  # see `CheckOperators`
     shown: Local[dict[str, str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOperators(StepSpec[File]):
+    """The slow steps wait for this one, so that a model which the device cannot take is refused at once."""
+
+    rule = "check_operators"
+    PASSED = Output("passed")
+
+    model: File
+    family: str
+    device: str
+    precision: str
+    outputs: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +127,7 @@ class JudgeGates(Scored[File]):
     VERDICT = Output("verdict.json")
 
     checks: File
+    supported: After[File | None] = None  # see `CheckOperators`
     export: File
     model: File | None = None  # this and the next are read only to explain a failure
     calibration: File | None = None

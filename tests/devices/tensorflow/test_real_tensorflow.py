@@ -18,7 +18,9 @@ from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import save_model
 from edgekiln.runtime.backends.tensorflow.run import import_tensorflow
+from tests.devices.tensorflow.onnx_cases import CASES
 from tests.support import needs
+from tests.support.foreign_models import pixels_for
 from tests.support.networks import LAYER_CASES, TRAINED, reference_case
 from tests.support.random_cfgs import random_case
 from tests.support.tensorflow import current_tensorflow, run_script, tensorflow_1_15, tensorflow_2_8
@@ -59,6 +61,14 @@ def test_every_reference_case_matches_darknet(tmp_path):
 @pytest.mark.slow
 def test_random_networks_match_the_reference(tmp_path):
     assert_all_match(((f"seed{seed}", random_case(seed, tmp_path)) for seed in range(24)), tmp_path, 1e-4)
+
+
+@pytest.mark.slow
+def test_what_onnx_models_have_matches_onnxruntime(tmp_path):
+    def case(model):
+        return model, pixels_for(model), onnx_network(to_onnx(model))(pixels_for(model))
+
+    assert_all_match(((name, case(make())) for name, make in CASES.items()), tmp_path, 1e-4)
 
 
 @pytest.mark.slow

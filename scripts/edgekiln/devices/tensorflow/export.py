@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from edgekiln.devices.tensorflow.outputs import with_own_shapes
 from edgekiln.devices.tensorflow.plan import ExportTensorflow
 from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import GraphWriter
@@ -15,6 +16,7 @@ KERAS_FILE = ExportTensorflow.KERAS
 
 def write_tensorflow(model: Model, frozen: Path) -> None:
     """Write the frozen graph to that path, and the Keras file beside it."""
+    model = with_own_shapes(model)
     frozen.write_bytes(to_bytes(_CpuGraphWriter(model).build(free_batch=True)))
     write_h5(model, frozen.parent / KERAS_FILE)
 

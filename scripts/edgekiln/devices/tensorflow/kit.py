@@ -18,7 +18,7 @@ def read_network(file: Path, spec: Spec) -> Network:
 
 def read_keras_network(file: Path, spec: Spec) -> Network:
     """Takes the frozen graph's path, as `read_network` does, and runs the Keras file beside it."""
-    return h5_network(file.parent / KERAS_FILE)
+    return h5_network(file.parent / KERAS_FILE, spec)
 
 
 def write_files(folder: Path, request: KitRequest) -> Contents:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from edgekiln.devices.family import ExportInputs, Planner
+from edgekiln.devices.operators import plan_operator_check
 from edgekiln.records.jobs import Input, Job, Made
-from edgekiln.records.spec import File, Output, StepSpec
+from edgekiln.records.spec import After, File, Output, StepSpec
 from edgekiln.records.steps import EXPORT_FILE
 
 if TYPE_CHECKING:
@@ -18,11 +19,13 @@ class ExportTensorflow(StepSpec[File]):
     GRAPH, KERAS, EXPORT = Output("model.pb"), Output("model.h5"), EXPORT_FILE
 
     model: File
+    supported: After[File | None] = None  # see `CheckOperators`
 
 
 class TensorflowPlanner(Planner):
     def plan_export(self, target: "Target", inputs: ExportInputs) -> Made:
-        return Job(ExportTensorflow[Input](model=inputs.model), target.model, "tensorflow").file(ExportTensorflow.GRAPH)
+        export = ExportTensorflow[Input](model=inputs.model, supported=plan_operator_check(target, inputs.model))
+        return Job(export, target.model, "tensorflow").file(ExportTensorflow.GRAPH)
 
 
 PLANNER = TensorflowPlanner()

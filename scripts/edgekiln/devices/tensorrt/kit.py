@@ -9,6 +9,8 @@ from edgekiln.devices.onnx.serving import copy_model, write_server_configs
 from edgekiln.devices.templates import render
 from edgekiln.devices.tensorrt.gpus import rtx_capabilities
 from edgekiln.formats.onnx.boxes import SCOPE
+from edgekiln.formats.onnx.carried import TAIL
+from edgekiln.runtime.tasks.spec import Spec
 
 
 def write_files(folder: Path, request: KitRequest) -> Contents:
@@ -23,7 +25,7 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
         "outputs": list(model.outputs.items()),  # a list, since their order matters
         "batch": model.batch,
         "workspace": request.settings.get("workspace") or device.workspace,
-        "float32_scope": SCOPE if request.spec.outputs == "boxes" else None,
+        "float32_scope": _float32_scope(request.spec),
         "compute_capabilities": [device.capability] if device.capability else capabilities,
     }
     # Triton and DeepStream are built on plain TensorRT.
@@ -32,6 +34,13 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
         "edgekiln.devices.tensorrt", "readme.md.j2", request=request, device=device, build=section, servers=servers
     )
     return Contents(model.name, "tensorrt", readme, compiler="tensorrt", manifest={"tensorrt": section})
+
+
+def _float32_scope(spec: Spec) -> str | None:
+    """Return how the names of the layers begin that must not be narrowed to float16: they may hold coordinates."""
+    if spec.outputs == "boxes":
+        return SCOPE
+    return f"{TAIL}/" if spec.task == "tensors" else None
 
 
 KIT = Kit(read_network, write_files)

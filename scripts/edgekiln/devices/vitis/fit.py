@@ -2,23 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, isclose
 
 from edgekiln.devices.vitis.dpu import BANK_DEPTH, Dpu, Engine
+from edgekiln.devices.vitis.faults import describe_faults, unknown_kind
 from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.padding import padding_mode
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, SWISH, Activation
 from edgekiln.model.graph import Model
-from edgekiln.model.nodes import Add, Concat, Conv, GlobalAvgPool, MaxPool, Mul, Node, Reorg, Shape, Upsample, Window
+from edgekiln.model.nodes import Add, Conv, MaxPool, Node, Shape, Window
 from edgekiln.records.export import Substitute
 
 ADD_ACTIVATIONS = ("linear", "relu")
 _LEAKY_SLOPES = (0.1, 26 / 256)  # Darknet's, and the hardware's stand-in for it
-_KINDS = {
-    GlobalAvgPool: "a global average pool",
-    Mul: "a product of two layers ([sam] or [scale_channels])",
-    Reorg: "[reorg]",
-}
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class DpuFit:
         if activation in (MISH, SWISH) and self.replace_mish:
             activation = HARD_SWISH if self.replace_mish == "hard_swish" else LEAKY
         return activation.kind in engine.activations and (
-            activation.kind != "leaky" or activation.slope in _LEAKY_SLOPES
+            activation.kind != "leaky" or any(isclose(activation.slope, slope, rel_tol=1e-6) for slope in _LEAKY_SLOPES)
         )
 
     def engine(self, conv: Conv) -> Engine | None:
@@ -49,15 +45,18 @@ class DpuFit:
 
     def check(self, model: Model) -> None:
         """Raise one error that lists every layer that does not fit."""
-        places: dict[str, list[str]] = {}
-        for node in model.nodes:
-            for fault in self._faults(node, model.shapes[node.inputs[0]]):
-                places.setdefault(fault, []).append(str(node.line or node.name))
-        if places:
-            lines = [f"  {_listed(found)}: {fault}" for fault, found in places.items()]
+        faults = [
+            (str(node.line or node.name), fault)
+            for node in model.nodes
+            for fault in self._faults(node, model.shapes[node.inputs[0]])
+        ]
+        if faults:
+            has_lines = any(node.line for node in model.nodes)
+            lines = describe_faults(faults, "line" if has_lines else "node")
             head = f"{model.source} does not fit the DPU {self.dpu}:"
-            tail = "Change these layers and train again, or build for another device."
-            needs_training = any("replace_mish" not in fault for fault in places)
+            other = "another device" if has_lines else "`device: onnx`, which takes them all"
+            tail = f"Change these layers and train again, or build for {other}."
+            needs_training = any("replace_mish" not in fault for _, fault in faults)
             raise KilnError("\n".join([head, *lines, *[tail] * needs_training]))
 
     def oversize(self, conv: Conv) -> Iterator[str]:
@@ -77,13 +76,14 @@ class DpuFit:
         elif isinstance(node, MaxPool):
             yield from _window("pool", node.span, node, self.dpu.pool)
             if padding_mode(node, source) is None:
-                yield "the pool has its own padding=, which AMD's compiler cannot be told."
+                padding = "its own padding=" if node.line else "a padding that is not TensorFlow's"
+                yield f"the pool has {padding}, which AMD's compiler cannot be told."
         elif isinstance(node, Add):
             yield from self._channels(source.channels)
             if node.activation.kind not in ADD_ACTIVATIONS:
                 yield f"a sum can end in relu, but not in {node.activation.kind}."
-        elif not isinstance(node, Concat | Upsample):
-            yield f"edgekiln cannot put {_KINDS.get(type(node), type(node).__name__)} on the DPU."
+        elif fault := unknown_kind(node):
+            yield fault
 
     def _conv(self, conv: Conv, source: Shape) -> Iterator[str]:
         engine = self.engine(conv)
@@ -127,8 +127,3 @@ def _window(what: str, size: tuple[int, ...], node: Window, engine: Engine) -> I
         yield f"the padding is {max(node.pads[:2])}, and the limit is {engine.leading_pad}."
     if max(node.stride) > engine.stride:
         yield f"the stride is {max(node.stride)}, and the limit is {engine.stride}."
-
-
-def _listed(places: list[str]) -> str:
-    places = list(dict.fromkeys(places))
-    return f"line{'s' * (len(places) > 1)} {', '.join(places)}"

@@ -1,11 +1,16 @@
 """Tells which output of a quantized graph is which head."""
 
+from math import prod
 from statistics import fmean
 
 from edgekiln.errors import KilnError
 from edgekiln.model.nodes import Shape
+from edgekiln.runtime.tasks.classification import ClassHead
+from edgekiln.runtime.tasks.decoders import Decoder
 from edgekiln.runtime.tasks.detection.anchor import AnchorHead, anchor_heads
+from edgekiln.runtime.tasks.detection.anchor_free import DistanceHead, YoloxHead
 from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.runtime.tasks.tensors import TensorHead
 
 _HINT = "Are they of the same model?"
 
@@ -17,6 +22,8 @@ def match_heads(outputs: dict[str, Shape], source: Shape, spec: Spec | None) -> 
     expected = Shape(spec.channels, spec.height, spec.width)
     if source != expected:
         raise KilnError(f"Its input is {source}, but the model's is {expected}. {_HINT}")
+    if not all(isinstance(head, AnchorHead) for head in spec.heads):
+        return _match_by_name(outputs, spec)
     channels = [len(head.anchors) * (head.box_fields + 1 + len(spec.labels)) for head in anchor_heads(spec)]
     if sorted(channels) == sorted(shape.channels for shape in outputs.values()):
         names = [head.output for head in anchor_heads(spec)]
@@ -28,6 +35,31 @@ def match_heads(outputs: dict[str, Shape], source: Shape, spec: Spec | None) -> 
         f"Its outputs are {', '.join(map(str, outputs.values()))}, but the model's heads have "
         f"{', '.join(map(str, channels))} channels. {_HINT}"
     )
+
+
+def _match_by_name(outputs: dict[str, Shape], spec: Spec) -> Spec:
+    """Shapes cannot tell these heads' tensors apart: with 64 classes, YOLOv8's boxes and scores have the same."""
+    if set(spec.tensors) != set(outputs):
+        raise KilnError(f"Its outputs are {', '.join(outputs)}, but the model's are {', '.join(spec.tensors)}. {_HINT}")
+    for head in spec.heads:
+        if not _fits(head, [outputs[name] for name in head.tensors], len(spec.labels)):
+            found = ", ".join(f"{name} of {outputs[name]}" for name in head.tensors)
+            raise KilnError(f"Its outputs have shapes that the model's {head.kind} head cannot read: {found}. {_HINT}")
+    return spec
+
+
+def _fits(head: Decoder, shapes: list[Shape], classes: int) -> bool:
+    channels = [shape.channels for shape in shapes]
+    match head:
+        case DistanceHead():
+            return channels == [4 * head.bins, classes]
+        case YoloxHead():
+            return channels == [4, 1, classes]
+        case TensorHead():
+            return prod(shapes[0]) == prod(head.shape)
+        case ClassHead():
+            return prod(shapes[0]) == classes
+    return True
 
 
 def _by_shape(outputs: dict[str, Shape], heads: list[AnchorHead], channels: list[int]) -> list[str]:

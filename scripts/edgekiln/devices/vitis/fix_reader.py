@@ -50,7 +50,7 @@ def read_fixed(path: Path, spec: Spec | None = None) -> FixedModel:
 
 def _unknown(op: _Op, detail: str = "") -> KilnError:
     return KilnError(
-        f"{op.name} ({op.op}{detail}) is not part of a layer that edgekiln can simulate. Only a detector that "
+        f"{op.name} ({op.op}{detail}) is not part of a layer that edgekiln can simulate. Only a model that "
         "edgekiln has prepared for the DPU can be read."
     )
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgekiln.devices.family import ExportInputs, Planner
+from edgekiln.devices.operators import plan_operator_check
 from edgekiln.devices.vitis.arch import read_arch
 from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
 from edgekiln.devices.vitis.toolchain import COMPILER, IMAGES, QUANTIZED_GRAPH, QUANTIZER, how_to_get
 from edgekiln.records.export import Substitute
 from edgekiln.records.jobs import Input, Job, Made
-from edgekiln.records.spec import File, Local, Output, Search, StepSpec, Tool
+from edgekiln.records.spec import After, File, Local, Output, Search, StepSpec, Tool
 from edgekiln.records.steps import EXPORT_FILE, MODEL_FILE
 from edgekiln.toolchains.select import discover, from_settings
 
@@ -28,6 +29,7 @@ class PrepareDpu(StepSpec[File]):
     MODEL, EXPORT = MODEL_FILE, EXPORT_FILE
 
     model: File
+    supported: After[File | None] = None  # see `CheckOperators`
     fingerprint: int
     replace_mish: Substitute | None
 
@@ -69,9 +71,13 @@ class VitisPlanner(Planner):
     def plan_export(self, target: "Target", inputs: ExportInputs) -> Made:
         assert inputs.calibration, "a DPU is always int8"
         substitute, fingerprint = _SUBSTITUTES.get(target.replace_mish), self.hardware(target)["fingerprint"]
-        prepare = Job(
-            PrepareDpu[Input](model=inputs.model, fingerprint=fingerprint, replace_mish=substitute), target.model
+        rewrite = PrepareDpu[Input](
+            model=inputs.model,
+            supported=plan_operator_check(target, inputs.model),
+            fingerprint=fingerprint,
+            replace_mish=substitute,
         )
+        prepare = Job(rewrite, target.model)
         shared = DpuQuantizer[Input](
             model=prepare.file(PrepareDpu.MODEL),
             original=inputs.model,

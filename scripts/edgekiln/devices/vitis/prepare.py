@@ -13,14 +13,16 @@ from edgekiln.devices.vitis.rewrites.leaky import rebuild_activations
 from edgekiln.devices.vitis.rewrites.pools import cascade_pools
 from edgekiln.devices.vitis.rewrites.scale_x_y import fold_scale_x_y
 from edgekiln.devices.vitis.rewrites.ties import untie
+from edgekiln.devices.vitis.support import check_kinds
 from edgekiln.model.graph import Model
 from edgekiln.model.passes.checked import run_pass
 from edgekiln.model.passes.slices import remove_slices
 from edgekiln.model.rewrite import Rewrite
 from edgekiln.records.export import Substitute
-from edgekiln.runtime.tasks.detection.anchor import anchor_heads
+from edgekiln.runtime.tasks.detection.anchor import AnchorHead, anchor_heads
 from edgekiln.runtime.tasks.spec import Spec
 
+_LIBRARY_PAD = 128  # the grey around its letterbox, which is Darknet's
 # In this order: the first ones add depthwise copies, which the last ones adapt to DPUs that cannot run them.
 _EXACT: tuple[tuple[str, str, Callable[[Model, DpuFit], Model]], ...] = (
     (
@@ -64,6 +66,8 @@ def prepare(model: Model, dpu: Dpu, *, replace_mish: Substitute | None) -> tuple
 
     Mish and Swish stay for the quantizer to replace, and only on convolutions.
     """
+    if model.tail:  # the rewrites and the fit check see only the nodes
+        check_kinds(model)
     model, rewrites = rewrite_exactly(model, dpu, replace_mish=replace_mish)
     if library_can_decode(model.spec) is None:
         model, approximations = _suit_library(model)
@@ -82,7 +86,9 @@ def rewrite_exactly(model: Model, dpu: Dpu, *, replace_mish: Substitute | None) 
 
 
 def library_can_decode(spec: Spec) -> str | None:
-    """None if Vitis AI Library's YOLOv3 class can run this detector, and else the reason why not."""
+    """None if Vitis AI Library's YOLOv3 class can run this model, and else the reason why not."""
+    if spec.format > 1 and (reason := _unlike_darknet(spec)):
+        return f"edgekiln writes one only for Vitis AI Library's YOLOv3 decoder, {reason}."
     if other := next((head.kind for head in anchor_heads(spec) if head.kind != "yolo"), None):
         return f"Vitis AI Library decodes only [yolo] heads, and this model has a {other} head."
     if any(head.new_coords or head.logistic for head in anchor_heads(spec)):
@@ -92,6 +98,21 @@ def library_can_decode(spec: Spec) -> str | None:
         return f"Vitis AI Library needs the same number of anchors in every head, and this model has {counts}."
     if spec.channels != 3:
         return "Vitis AI Library feeds a detector colour pictures, and this model takes grey ones."
+    return None
+
+
+def _unlike_darknet(spec: Spec) -> str | None:
+    """Return what the library would get wrong of the things that only models from other sources have."""
+    if spec.task != "detect":
+        return "and this model is not a detector"
+    if not all(isinstance(head, AnchorHead) for head in spec.heads):
+        return "which needs anchors, and this model's heads have none"
+    if any(head.new_coords for head in anchor_heads(spec)):
+        return "which would decode the boxes of a YOLOv5 or YOLOv7 head wrongly"
+    if spec.resize or (spec.letterbox and spec.pad != _LIBRARY_PAD):
+        return f"which would not fit a picture as this model expects ({spec.fit}, on grey {spec.pad})"
+    if spec.nms_kind == "none":
+        return "which would suppress boxes that this model keeps"
     return None
 
 

@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from edgekiln.formats.keras.layers import Layer, to_layers
+from edgekiln.formats.keras.layers import to_layers
+from edgekiln.formats.keras.scope import Layer
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.backends.tensorflow.run import from_nhwc, import_tensorflow, to_nhwc
+from edgekiln.runtime.backends.tensorflow.run import import_tensorflow, read_outputs, to_nhwc
+from edgekiln.runtime.tasks.spec import Spec
 
 _OLDEST_KERAS = b"2.2.4-tf"
 _OLD_SPELLING = ".*`(alpha|input_shape)`.*deprecated"
 
 
 def write_h5(model: Model, path: Path) -> None:
-    """One NHWC input in 0..1, and one raw NHWC output a head. Equal models give equal bytes."""
+    """One NHWC input in 0..1, and the outputs that the frozen graph has. Equal models give equal bytes."""
     import h5py
 
     layers = to_layers(model)
@@ -42,14 +44,14 @@ def write_h5(model: Model, path: Path) -> None:
                 group.create_dataset(name, data=values, track_times=False)
 
 
-def h5_network(path: Path) -> Network:
-    """A function from prepared pixels to the file's outputs, each as channels x height x width."""
+def h5_network(path: Path, spec: Spec) -> Network:
+    """A function from prepared pixels to the file's outputs. A head's are channels x height x width."""
     keras = import_tensorflow().keras
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _OLD_SPELLING)
         loaded = keras.models.load_model(path, compile=False)
     # Unlike a plain call, `predict` goes through TensorFlow's graph optimizer, as most users' programs do.
-    return lambda pixels: from_nhwc(keras.tree.flatten(loaded.predict_on_batch(to_nhwc(pixels))))
+    return lambda pixels: read_outputs(keras.tree.flatten(loaded.predict_on_batch(to_nhwc(pixels))), spec)
 
 
 def _build(model: Model, layers: list[Layer]) -> Any:
@@ -62,7 +64,7 @@ def _build(model: Model, layers: list[Layer]) -> Any:
             sources = [tensors[name] for name in layer.inputs]
             tensors[layer.name] = made(sources if len(sources) > 1 else sources[0])
             made.set_weights(layer.weights)
-    return keras.Model(tensors[INPUT], [tensors[name] for name in model.outputs])
+    return keras.Model(tensors[INPUT], [tensors[name] for name in model.spec.tensors])
 
 
 def _input_shape(model: Model) -> tuple[int, int, int]:
@@ -80,7 +82,7 @@ def _config(model: Model, layers: list[Layer]) -> dict[str, Any]:
         }
         for layer in (source, *layers)
     ]
-    outputs = [[name, 0, 0] for name in model.outputs]
+    outputs = [[name, 0, 0] for name in model.spec.tensors]
     return {
         "class_name": "Model",
         "config": {"name": "detector", "layers": entries, "input_layers": [[INPUT, 0, 0]], "output_layers": outputs},

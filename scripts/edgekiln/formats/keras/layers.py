@@ -1,77 +1,97 @@
 """A model as a list of stock Keras layers, NHWC, with only the options that every Keras since TF 1.15's knows."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from edgekiln.formats.graphdef.padding import padding_mode
+from edgekiln.formats.graphdef.carried.algebra import tensor
+from edgekiln.formats.graphdef.carried.translate import translate_opaque, translate_tail
+from edgekiln.formats.graphdef.padding import average_form, padding_mode
+from edgekiln.formats.graphdef.transposed import unpadded
+from edgekiln.formats.keras.algebra import KerasAlgebra
+from edgekiln.formats.keras.scope import Layer, Scope
+from edgekiln.formats.onnx.carried import TAIL
 from edgekiln.model.activations import LINEAR, Activation
-from edgekiln.model.graph import Model
+from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import (
     Activate,
     Add,
+    AvgPool,
     Concat,
     Conv,
+    ConvTranspose,
     GlobalAvgPool,
     MaxPool,
     Mul,
     Node,
+    Opaque,
     Pads,
     Reorg,
+    Resize,
     Shape,
     Slice,
     Upsample,
 )
 from edgekiln.model.passes.kernels import split_groups, undilated
-from edgekiln.runtime.arrays import Array
 
 _NEVER_WINS = 2.0**100
 _MERGES = {Concat: "Concatenate", Add: "Add", Mul: "Multiply"}
-
-
-@dataclass(frozen=True)
-class Layer:
-    kind: str
-    name: str
-    inputs: tuple[str, ...]
-    options: dict[str, Any]
-    weights: tuple[Array, ...]
 
 
 def to_layers(model: Model) -> list[Layer]:
     """The last layer of each node has the node's name."""
     layers = []
     for node in model.nodes:
-        *inner, last = _NodeLayers(node, model.shapes[node.inputs[0]]).build()
+        *inner, last = _NodeLayers(model, Scope(node.name), node, model.shapes[node.inputs[0]]).build()
         layers += [*inner, replace(last, name=node.name)]
-    return layers
+    if model.tail:
+        scope = Scope(TAIL)
+        results = translate_tail(model, _algebra(model, scope))
+        layers += scope.layers
+        for name, result in zip(model.spec.tensors, results, strict=True):
+            layers.append(Layer("Activation", name, (result,), {"activation": "linear"}, ()))
+    needed, kept = set(model.spec.tensors), []
+    for layer in reversed(layers):  # carried ONNX may split off a part that nothing reads
+        if layer.name in needed:
+            needed.update(layer.inputs)
+            kept.append(layer)
+    return kept[::-1]
+
+
+def _algebra(model: Model, scope: Scope) -> KerasAlgebra:
+    def write_conv(conv: Conv, source: str, shape: Shape) -> str:
+        return _NodeLayers(model, scope, conv, shape).conv(conv, source)
+
+    return KerasAlgebra(scope, model.shapes[INPUT], write_conv)
 
 
 class _NodeLayers:
     """The layers of one node. Each method takes the names of layers, adds some, and returns the name of the last."""
 
-    def __init__(self, node: Node, source: Shape) -> None:
-        self.node, self.source = node, source
-        self.layers: list[Layer] = []
+    def __init__(self, model: Model, scope: Scope, node: Node, source: Shape) -> None:
+        self.model, self.node, self.source = model, node, source
+        self.layers, self.add, self.algebra = scope.layers, scope.add, _algebra(model, scope)
 
     def build(self) -> list[Layer]:
         result = self.activate(self.node.activation, self.compute(self.node, self.node.inputs[0]))
-        if not self.layers:
+        if not self.layers or self.layers[-1].name != result:
             self.function("linear", result)
         return self.layers
-
-    def add(self, kind: str, *inputs: str, weights: tuple[Array, ...] = (), **options: Any) -> str:
-        name = f"{self.node.name}_{kind.lower()}_{len(self.layers)}"
-        self.layers.append(Layer(kind, name, inputs, options, weights))
-        return name
 
     def compute(self, node: Node, source: str) -> str:
         match node:
             case Conv():
                 return self.conv(node, source)
+            case ConvTranspose():
+                return self.conv_transpose(node, source)
             case MaxPool():
                 return self.max_pool(node, source)
+            case AvgPool():
+                return self.avg_pool(node, source)
+            case Resize():
+                return self.resize(node, source)
+            case Opaque():
+                return translate_opaque(self.model, node, node.inputs, self.algebra)
             case GlobalAvgPool():
                 return self.add("AveragePooling2D", source, pool_size=self.source[1:])
             case Upsample():
@@ -102,7 +122,17 @@ class _NodeLayers:
                 return self.add("Multiply", source, self.function("tanh", self.function("softplus", source)))
             case "swish":
                 return self.add("Multiply", source, self.function("sigmoid", source))
+            case "hard_sigmoid":
+                return self.hard_sigmoid(source)
+            case "hard_swish":
+                return self.add("Multiply", source, self.hard_sigmoid(source))
         return self.function({"logistic": "sigmoid", "tanh": "tanh"}[activation.kind], source)
+
+    def hard_sigmoid(self, source: str) -> str:
+        """Keras's own has a slope of 0.2 before Keras 3, and of 1/6 from then on."""
+        channels = self.model.shapes[self.node.name].channels
+        weights = np.full((1, 1, channels, 1), 1 / 6, np.float32), np.full(channels, 0.5, np.float32)
+        return self.add("ReLU", self.add("DepthwiseConv2D", source, weights=weights, kernel_size=(1, 1)), max_value=1.0)
 
     def function(self, name: str, source: str) -> str:
         return self.add("Activation", source, activation=name)
@@ -150,6 +180,29 @@ class _NodeLayers:
             depth_multiplier=kernel.shape[3],
         )
         return result if equal else self.add("MaxPooling2D", result, pool_size=(1, 1), strides=node.stride)
+
+    def conv_transpose(self, node: ConvTranspose, source: str) -> str:
+        (kernels, crop), parts = unpadded(node), []
+        swapped, inputs = self.swap(source) if node.groups > 1 else None, self.source.channels // node.groups
+        for index, (kernel, bias) in enumerate(zip(kernels, np.split(node.bias, node.groups), strict=True)):
+            part = self.channels(swapped, index * inputs, (index + 1) * inputs) if swapped else source
+            options = {"filters": len(bias), "kernel_size": kernel.shape[:2], "strides": node.stride}
+            parts.append(self.add("Conv2DTranspose", part, weights=(kernel, bias), **options))
+        total = self.add("Concatenate", *parts) if swapped else parts[0]
+        return self.add("Cropping2D", total, cropping=((crop.top, crop.bottom), (crop.left, crop.right)))
+
+    def avg_pool(self, node: AvgPool, source: str) -> str:
+        padding, gains = average_form(node, self.source)
+        source = source if padding else self.pad(source, node.pads)
+        mode = (padding or "VALID").lower()
+        result = self.add("AveragePooling2D", source, pool_size=node.span, strides=node.stride, padding=mode)
+        return result if gains is None else self.add("Multiply", result, self.algebra.name(gains))
+
+    def resize(self, node: Resize, source: str) -> str:
+        """UpSampling2D takes only whole factors, and aligns its cells differently in each Keras."""
+        channels, height, width = self.source
+        result = self.algebra.mix(tensor(source, (height, width, channels)), node.matrix(height, node.height).T, 0)
+        return self.algebra.name(self.algebra.mix(result, node.matrix(width, node.width).T, 1))
 
     def max_pool(self, node: MaxPool, source: str) -> str:
         padding = padding_mode(node, self.source)

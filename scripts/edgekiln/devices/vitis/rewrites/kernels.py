@@ -11,7 +11,7 @@ def fill_kernels(model: Model, fit: DpuFit) -> Model:
     def fill(model: Model, node: Node) -> Model:
         if not isinstance(node, Conv):
             return model
-        # A kernel that would grow too large is left alone, for the fit check to report as the cfg has it.
+        # A kernel that would grow too large is left alone, for the fit check to report as the user wrote it.
         largest = (fit.engine(node) or fit.dpu.conv).kernel
         conv = undilated(node) if node.dilation > 1 and not fit.dilates(node) and max(node.span) <= largest else node
         excess = excess_padding(conv, model.shapes[conv.inputs[0]])

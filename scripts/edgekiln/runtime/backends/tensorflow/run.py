@@ -31,7 +31,7 @@ def frozen_network(path: Path, spec: Spec) -> Network:
     session = old.Session(graph=graph)
 
     def network(pixels: Array) -> List[Array]:
-        return from_nhwc(session.run(heads, {"input:0": to_nhwc(pixels)}))
+        return read_outputs(session.run(heads, {"input:0": to_nhwc(pixels)}), spec)
 
     return network
 
@@ -49,5 +49,8 @@ def to_nhwc(pixels: Array) -> Array:
     return pixels[None].astype(np.float32) / np.float32(255)
 
 
-def from_nhwc(outputs: List[Any]) -> List[Array]:
+def read_outputs(outputs: List[Any], spec: Spec) -> List[Array]:
+    """Drop the batch axis. Heads are NHWC, and the outputs of a `tensors` model have the user's own shapes."""
+    if spec.task == "tensors":
+        return [np.asarray(output)[0] for output in outputs]
     return [np.asarray(output)[0].transpose(2, 0, 1) for output in outputs]

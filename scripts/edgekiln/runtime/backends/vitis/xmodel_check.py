@@ -53,7 +53,7 @@ def _check_partition(xmodel: Xmodel, name: str, log: str) -> None:
     reasons = [line.strip() for line in log.splitlines() if "assigned to CPU" in line or "allocated to CPU" in line]
     if reasons:
         lines += ["vai_c said:", *_some(reasons)]
-    lines.append("Replace those layers in the cfg, or build for a DPU that has them.")
+    lines.append("Replace those layers in the model, or build for a DPU that has them.")
     raise KilnError("\n".join(lines))
 
 

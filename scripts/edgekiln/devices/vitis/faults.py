@@ -1,0 +1,50 @@
+"""The kinds of layer that cannot be put on a DPU, and how faults are listed in a message."""
+
+from collections.abc import Iterable, Iterator
+
+from edgekiln.formats.onnx.carried import TAIL, carried_graphs
+from edgekiln.model import nodes
+from edgekiln.model.graph import Model
+from edgekiln.text import printable, shortened
+
+_ON_THE_DPU = (nodes.Conv, nodes.MaxPool, nodes.Add, nodes.Concat, nodes.Upsample)
+_KINDS: dict[type[nodes.Node], str] = {
+    nodes.AvgPool: "an average pool",
+    nodes.ConvTranspose: "a transposed convolution",
+    nodes.GlobalAvgPool: "a global average pool",
+    nodes.Mul: "a product of two layers",
+    nodes.Opaque: "this layer's ONNX operators",
+    nodes.Reorg: "[reorg]",
+    nodes.Resize: "a bilinear resize",
+}
+_NODES_SHOWN = 4
+
+
+def unknown_kind(node: nodes.Node) -> str | None:
+    """Return the fault of a node whose kind cannot be put on a DPU."""
+    if isinstance(node, _ON_THE_DPU):
+        return None
+    sections = " ([sam] or [scale_channels])" if node.line and isinstance(node, nodes.Mul) else ""
+    return f"edgekiln cannot put {_KINDS.get(type(node), type(node).__name__)}{sections} on the DPU."
+
+
+def carried_faults(model: Model) -> Iterator[tuple[str, str]]:
+    """Yield a fault for each opaque node and for the tail, at the first of the user's nodes in it."""
+    for scope, proto in carried_graphs(model):
+        ops = [op for op in proto.graph.node if op.op_type != "Constant"]
+        kinds = shortened(list(dict.fromkeys(op.op_type for op in ops)))
+        where = ", after the last convolutions," if scope == TAIL else ""
+        place = next((op.name for op in ops if op.name), scope)
+        yield printable(place), printable(f"edgekiln cannot put the operators from here on{where} on the DPU: {kinds}.")
+
+
+def describe_faults(faults: Iterable[tuple[str, str]], unit: str) -> list[str]:
+    """Return a line for each fault, with all of its places. `unit` says what a place is: a `line` or a `node`."""
+    places: dict[str, dict[str, None]] = {}
+    for place, fault in faults:
+        places.setdefault(fault, {})[place] = None
+    lines = []
+    for fault, found in places.items():
+        listed = shortened(list(found), len(found) if unit == "line" else _NODES_SHOWN)
+        lines.append(f"  {unit}{'s' * (len(found) > 1)} {listed}: {fault}")
+    return lines
