@@ -12,8 +12,8 @@ from benchmarks.contenders.ours import for_kv260, simulated
 from benchmarks.harness import ROOT, print_header, print_row
 from edgekiln.datasets.dataset import Dataset, Pixels
 from edgekiln.datasets.files import Folder
-from edgekiln.datasets.labels import DarknetLabels
 from edgekiln.datasets.shapes import write_scenes
+from edgekiln.datasets.yolo_labels import YoloLabels
 from edgekiln.devices.vitis.fix_writer import write_fixed
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.formats.onnx.session import onnx_network
@@ -33,7 +33,7 @@ HARD_SCENES = {"shapes-mish": False, "shapes-swish": False, "shapes-csp": True}
 
 def scenes(folder: Path, count: int, seed: int, hard: bool) -> Dataset:
     write_scenes(folder, count, seed, hard=hard)
-    return pictures(folder, labels=DarknetLabels(Folder(folder), str(folder)))
+    return pictures(folder, labels=YoloLabels(Folder(folder), str(folder)))
 
 
 def stages(original: Model, substitute: Substitute, pixels: Pixels, folder: Path) -> Iterator[tuple[Network, Spec]]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness import DATA
+from edgekiln.datasets.coco_labels import CocoLabels
 from edgekiln.datasets.dataset import Dataset, Pixels, choose, picture_names
 from edgekiln.datasets.files import Folder
-from edgekiln.datasets.labels import CocoLabels, Labels
+from edgekiln.datasets.labels import Labels
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.files import save_model
@@ -17,6 +18,8 @@ from edgekiln.model.graph import Model
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.sources.darknet.read import read_model
+from edgekiln.sources.onnx.read import read_model as read_onnx
+from edgekiln.sources.onnx.reference import REFERENCE
 from edgekiln.tasks.detection.score import Scores, as_truth, detect_all, score
 from tests.support.networks import seeded_model
 
@@ -25,10 +28,23 @@ TRAINED = {
     "yolo-fastest-1.1": "yolo-fastest-1.1.cfg",
     "yolo-fastest-1.1-xl": "yolo-fastest-1.1-xl.cfg",
 }
+ONNX = {
+    "yolov5n": "yolov5n.onnx",
+    "yolov8n": "yolov8n.onnx",
+    "yolo11n": "yolo11n_320_rebuilt.onnx",
+    "yolo26n": "yolo26n_rebuilt.onnx",
+    "yolox-nano": "yolox_nano.onnx",
+}
 SEEDED = {"yolov4-leaky-416": "model-zoo/yolov4-leaky-416.cfg", "yolov4": "alexeyab/yolov4.cfg"}
 
 
+def onnx_file(name: str) -> Path:
+    return DATA / "onnx" / "trained" / ONNX[name]
+
+
 def load(name: str) -> Model:
+    if name in ONNX:
+        return read_onnx(onnx_file(name), DATA / "models" / "yolov3-tiny" / "coco.names").model
     if name in SEEDED:
         model: Model = seeded_model(DATA / "cfgs" / SEEDED[name], size=(416, 416))  # type: ignore[no-untyped-call]
         return model
@@ -71,13 +87,14 @@ class Result(NamedTuple):
 
 
 class Judge:
-    """Scores networks beside the float model that they were made from."""
+    """Scores networks beside the float model that they were made from, or beside the user's own ONNX file."""
 
     TITLES: Sequence[str] = ("AP50", "AP50:95", "AP50:95 against float")
 
-    def __init__(self, model: Model, dataset: Dataset) -> None:
+    def __init__(self, model: Model, dataset: Dataset, original: Path | None = None) -> None:
         self._dataset, self._truths = dataset, dataset.truths(model.spec.labels)
-        found = detect_all(onnx_network(to_onnx(model)), model.spec, dataset)
+        network, spec = REFERENCE.quick(model, original)[:2] if original else (onnx_network(to_onnx(model)), model.spec)
+        found = detect_all(network, spec, dataset)
         self._confident = as_truth(found)
         self.original = Result(score(self._truths, found), score(self._confident, found))
 

@@ -2,6 +2,7 @@
 
 from edgekiln.records.steps import FetchSource, GeneratePictures, SelectPictures
 from edgekiln.sources.darknet.plan import ReadDarknet
+from edgekiln.sources.onnx.plan import ReadOnnx
 
 
 rule fetch_source:
@@ -43,6 +44,26 @@ rule read_darknet:
         job=plan.job(ReadDarknet),
     shell:
         plan.command(ReadDarknet)
+
+
+rule read_onnx:
+    """Reads an ONNX file, and proves the result against it."""
+    input:
+        plan.inputs(ReadOnnx),
+    output:
+        **plan.outputs(ReadOnnx),
+    log:
+        plan.log(ReadOnnx),
+    conda:
+        plan.environment(ReadOnnx)
+    threads: 1
+    resources:
+        mem_mb=plan.memory(1500, 12),
+        runtime=15,
+    params:
+        job=plan.job(ReadOnnx),
+    shell:
+        plan.command(ReadOnnx)
 
 
 rule generate_pictures:

@@ -17,14 +17,14 @@ RawManifest = dict[str, Any]
 RawRecord = dict[str, Any]  # what one step read and made
 
 
-def _stays_inside(name: str) -> str:
+def stays_inside(name: str) -> str:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
         raise ValueError(f"{name!r} is not the name of a file inside a folder")
     return name
 
 
-_File = Annotated[str, AfterValidator(_stays_inside)]
+_File = Annotated[str, AfterValidator(stays_inside)]
 _Digest = Annotated[str, matching("[0-9a-f]{64}", "a SHA-256")]
 
 
@@ -120,6 +120,10 @@ class _Rewrite(BaseModel):
     name: str
 
 
+class _ModelFacts(BaseModel):
+    license: str | None = None
+
+
 class _Manifest(BaseModel):
     format: StrictInt
     kind: Literal["kit", "bundle"]
@@ -130,6 +134,7 @@ class _Manifest(BaseModel):
     detector: Annotated[dict[str, Any], AfterValidator(_check_spec)]
     files: dict[_File, _Digest]
     compiled: _Compiled | None = None
+    model: _ModelFacts = _ModelFacts()
     dpu: dict[str, Any] = {}
     gates: list[_Gate] = []
     rewrites: list[_Rewrite] = []

@@ -102,7 +102,7 @@ def _evaluate(onnx_model: bytes, *sources: Array) -> list[Array]:
 
     evaluator = ReferenceEvaluator(onnx_model)
     feeds = {name: source[None] for name, source in zip(evaluator.input_names, sources, strict=True)}
-    return [output[0] for output in evaluator.run(None, feeds)]
+    return [np.asarray(output)[0] for output in evaluator.run(None, feeds)]
 
 
 def _reorg(node: Reorg, source: Array) -> Array:

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from edgekiln.records.export import RewriteRecord
-from edgekiln.records.verdict import Accuracy, GateRecord, JudgedBy
+from edgekiln.records.verdict import Comparison, GateRecord, JudgedBy
 
 
 class Environment(TypedDict):
@@ -18,7 +18,7 @@ class StepKey(TypedDict):
     code: str
     environment: Environment
     settings: dict[str, Any]
-    inputs: dict[str, Any]  # each one's digest, or a list of digests; None for a folder
+    inputs: dict[str, Any]  # each one's digest; None for a folder. Those of a list are `name/0`, `name/1` and so on
     vendor_tool: NotRequired[str]
 
 
@@ -55,7 +55,7 @@ class BuildSections(TypedDict, total=False):
     model: ModelSize
     rewrites: list[RewriteRecord]
     gates: list[GateRecord]
-    accuracy: Accuracy | None
+    accuracy: Comparison | None
     judged_by: JudgedBy | None
     provenance: Provenance
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgekiln.errors import KilnError
 from edgekiln.records.jobs import Input
@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from edgekiln.config.models import ModelConfig
     from edgekiln.model.graph import Model
     from edgekiln.runtime.arrays import Network
+    from edgekiln.runtime.tasks.spec import Spec
 
 DEPENDS_ON = ("sources/*/plan.py",)
-SOURCES = {"darknet": "cfg"}  # each package's name, and the key that marks a model in the config as its own
+SOURCES = {"darknet": "cfg", "onnx": "onnx"}  # each package, and the key that marks a model in the config as its own
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,20 @@ class ModelSource:
     has_foreign_operators: bool = False  # whether its models may hold operators that some device cannot take
 
 
+class Baseline(NamedTuple):
+    """The user's original, running."""
+
+    network: "Network"
+    spec: "Spec"  # says how to read its outputs
+    is_half: bool = False  # whether it computes in float16, and so is less exact than a float32 copy
+
+
 @dataclass(frozen=True)
 class Reference:
     """Runs the user's original, which the gates compare with. Each takes the model and the `original` file."""
 
-    exact: Callable[["Model", Path | None], "Network"]  # shares no code with any exporter; it is run on one picture
-    quick: Callable[["Model", Path | None], "Network"]  # for the accuracy gate's pictures
+    exact: Callable[["Model", Path | None], list[Baseline]]  # share no code with any exporter; run on one picture
+    quick: Callable[["Model", Path | None], Baseline]  # for the accuracy gate's pictures
 
 
 def all_sources() -> list[ModelSource]:

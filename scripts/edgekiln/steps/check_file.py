@@ -6,6 +6,7 @@ It also chooses the picture for the bundle's known-answer test.
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from edgekiln.datasets.dataset import load_dataset
 from edgekiln.datasets.shapes import draw_scene
@@ -35,14 +36,17 @@ def check_file(step: Step, job: CheckFile[Path]) -> None:
     cv2.imencode(".png", picture)[1].tofile(step.out / job.PICTURE)
 
     model, pixels, kit = load_model(job.model), prepare(picture, spec), kit_of(job.family)
-    expected = reference_of(job.source).exact(model, job.original)(pixels)
+    baselines = reference_of(job.source).exact(model, job.original)
+    expected = [(baseline.network(pixels), baseline.spec) for baseline in baselines]
+    precision = "fp16" if job.precision == "fp32" and baselines[0].is_half else job.precision
     networks = {job.file.suffix: network} | {
         suffix: read(job.file, spec) for suffix, read in kit.other_networks.items()
     }
     gates = []
     for suffix, run in networks.items():
-        error = task_of(spec).parity_error(run(pixels), spec, expected, model.spec, job.precision)
-        gates.append(parity_gate(suffix, error, job.precision).record())
+        outputs = run(pixels)
+        errors = [task_of(spec).parity_error(outputs, spec, *each, precision) for each in expected]
+        gates.append(parity_gate(suffix, float(np.max(errors)), precision).record())
     write_json(step.out / job.CHECKS, [*gates, *kit.own_gates(job.file, spec, job.quantizer)])
 
 

@@ -15,8 +15,8 @@ from edgekiln.tasks.task import task_of
 
 def detect_float(step: Step, job: DetectFloat[Path]) -> None:
     model = load_model(job.model)
-    network = reference_of(job.source).quick(model, job.original)
-    results = task_of(model.spec).run(network, model.spec, load_dataset(job.pictures), step.threads)
+    network, spec, _ = reference_of(job.source).quick(model, job.original)
+    results = task_of(spec).run(network, spec, load_dataset(job.pictures), step.threads)
     (step.out / job.RESULTS).write_text(json.dumps({"float": results}))
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from edgekiln.bundles.manifests import RawManifest, stages
+from edgekiln.bundles.manifests import RawManifest, stages, stays_inside
 from edgekiln.bundles.reproduction.finder import Finder
 from edgekiln.bundles.reproduction.pictures import gather_dataset
 from edgekiln.errors import KilnError
@@ -32,7 +32,7 @@ class Recipe:
             self._add_datasets()
         except KilnError as error:
             raise KilnError(f"{error}\n{_WHERE_TO_LOOK}") from None
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise KilnError(f"The manifest's provenance is not as edgekiln writes it, at {error}.") from None
         self.config = {"models": models, "datasets": self.datasets, "targets": {manifest["target"]: self.target}}
 
@@ -48,6 +48,10 @@ class Recipe:
                 file.parent.mkdir(parents=True)
                 copy_file(self.finder.source(record["inputs"][key], recorded[key]), file)
                 model[key] = {"path": str(file)}
+        for index, name in enumerate(record["settings"].get("companion_names", ())):  # they lie beside the first file
+            file = self.folder / source.files[0] / stays_inside(name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            copy_file(self.finder.source(record["inputs"][f"companions/{index}"], {"path": name}), file)
         return model
 
     def _add_datasets(self) -> None:

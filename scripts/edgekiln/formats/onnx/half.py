@@ -1,39 +1,58 @@
 """A float32 ONNX model in float16, with float32 inputs and outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgekiln.errors import KilnError
+from edgekiln.formats.onnx.carried import is_carried
 
 _LARGEST = float(np.finfo(np.float16).max)
 # exp(10) fits float16, and tanh(softplus(10)) is already 1 in it.
 _MISH_LIMIT = 10
 # Other ops only move values or squash them, and are fused with these on a GPU.
-_ROUNDED_OPS = ("Conv", "Add", "Mul")
+_ROUNDED_OPS = ("Conv", "ConvTranspose", "Add", "Mul")
 
 
 def to_half(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy whose weights and arithmetic are float16. Every TensorRT from 8.2 on, and onnxruntime, can read it."""
+    """A copy whose weights and arithmetic are float16. Every TensorRT from 8.2 on, and onnxruntime, can read it.
+
+    The ONNX that the model carries stays in float32: attention can overflow, and a tail's pixels would lose digits.
+    """
     if any(node.op_type == "QuantizeLinear" for node in proto.graph.node):
         raise ValueError("Q/DQ takes float32 only at this opset")
     result = onnx.ModelProto()
     result.CopyFrom(proto)
     graph = result.graph
-    inner = {tensor.name: f"{tensor.name}/half" for tensor in (*graph.input, *graph.output)}
-    nodes = [_cast(tensor.name, inner[tensor.name], TensorProto.FLOAT16) for tensor in graph.input]
+    halves = [node for node in graph.node if not is_carried(node)]
+    scales = {name for node in halves if node.op_type == "Resize" for name in node.input[1:]}
+    read = {name for node in halves for name in node.input}
+    # A tensor that is needed in both precisions keeps its name in float32.
+    floats = {tensor.name for tensor in (*graph.input, *graph.output)}
+    floats |= {name for node in graph.node if is_carried(node) for name in (*node.input, *node.output) if name}
+    inner, ends = {name: f"{name}/half" for name in floats}, {tensor.name for tensor in graph.output}
+
+    def narrowed(names: Iterable[str]) -> list[onnx.NodeProto]:
+        return [_cast(name, inner[name], TensorProto.FLOAT16) for name in names if name in read]
+
+    nodes, late = narrowed(tensor.name for tensor in graph.input), set()
+    carried_reads = {name for node in graph.node if is_carried(node) for name in node.input}
     for node in graph.node:
+        if is_carried(node):
+            nodes += [node, *narrowed(node.output)]
+            continue
+        widened = [_cast(inner[name], name, TensorProto.FLOAT) for name in node.output if name in carried_reads]
+        late |= ends.intersection(node.output) - carried_reads
         node.input[:] = [inner.get(name, name) for name in node.input]
         node.output[:] = [inner.get(name, name) for name in node.output]
-        nodes.extend(_safe_form(node, graph))
-    nodes += [_cast(inner[tensor.name], tensor.name, TensorProto.FLOAT) for tensor in graph.output]
+        nodes += [*_safe_form(node, graph), *widened]
+    nodes += [_cast(inner[each.name], each.name, TensorProto.FLOAT) for each in graph.output if each.name in late]
     _replace_nodes(graph, nodes)
 
-    scales = {name for node in graph.node if node.op_type == "Resize" for name in node.input[1:]}
     for tensor in graph.initializer:
-        if tensor.data_type == TensorProto.FLOAT and tensor.name not in scales:
+        if tensor.data_type == TensorProto.FLOAT and tensor.name not in scales and tensor.name not in floats:
             _narrow(tensor)
     return result
 
@@ -53,7 +72,7 @@ def simulate_half(proto: onnx.ModelProto) -> onnx.ModelProto:
     nodes = []
     for node in graph.node:
         name = node.output[0]
-        is_cast = node.op_type == "Cast"
+        is_cast = node.op_type == "Cast" and not is_carried(node)
         is_half = node.attribute[0].i == TensorProto.FLOAT16 if is_cast else not narrow.isdisjoint(node.input)
         if is_half:
             narrow.add(name)
@@ -70,7 +89,7 @@ def simulate_half(proto: onnx.ModelProto) -> onnx.ModelProto:
 
 def _safe_form(node: onnx.NodeProto, graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     name = node.output[0]
-    if node.op_type == "Softplus":  # only Mish has one
+    if node.op_type == "Softplus":  # of our own nodes, only Mish has one
         graph.initializer.append(numpy_helper.from_array(np.array(_MISH_LIMIT, np.float32), f"{name}/limit"))
         yield _node("Min", [node.input[0], f"{name}/limit"], f"{name}/limited")
         yield _node("Softplus", [f"{name}/limited"], name)
@@ -87,7 +106,7 @@ def _narrow(tensor: TensorProto) -> None:
     largest = float(np.abs(values).max(initial=0))
     if largest > _LARGEST:
         raise KilnError(
-            f"The weights of {tensor.name.split('/')[0]} reach {largest:,.0f}, but fp16 ends at {_LARGEST:,.0f}. "
+            f"The weights of {tensor.name.rpartition('/')[0]} reach {largest:,.0f}, but fp16 ends at {_LARGEST:,.0f}. "
             "Set `precision: fp32`."
         )
     tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), tensor.name))

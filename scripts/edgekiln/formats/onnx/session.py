@@ -9,14 +9,14 @@ from edgekiln.runtime.arrays import Array, Network
 from edgekiln.runtime.tasks.pictures import to_float
 
 
-def open_session(proto: onnx.ModelProto) -> onnxruntime.InferenceSession:
+def open_session(proto: onnx.ModelProto, quiet: bool = False) -> onnxruntime.InferenceSession:
     """A session that computes each run on the calling thread, so its results do not depend on the core count.
 
-    Call it from several threads to use several cores.
+    Call it from several threads to use several cores. A quiet one logs no error that it raises.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4 if quiet else 3
     # onnxruntime's integer kernels saturate on some CPUs. Leaving Q/DQ in float gives the file's own meaning.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     return onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])

@@ -12,7 +12,7 @@ import onnx
 from onnx import TensorProto, compose, helper
 
 from edgekiln.formats.methods import METHODS
-from edgekiln.formats.onnx.carried import TAIL, opset_of
+from edgekiln.formats.onnx.carried import CARRIED, TAIL, opset_of
 from edgekiln.model.activations import HARD_SIGMOID, LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model, Tail
 from edgekiln.model.nodes import (
@@ -75,6 +75,7 @@ class OnnxWriter:
         results = self.inline(carried, tail.inputs)
         for result, declared, name in zip(results, carried.graph.output, self.model.spec.tensors, strict=True):
             self._name(result if len(results) == 1 else self.op("Identity", result), name)
+            self.proto.graph.node[-1].doc_string = CARRIED
             self.proto.graph.output.add(name=name, type=declared.type)
 
     def inline(self, carried: onnx.ModelProto, inputs: Sequence[str]) -> list[str]:
@@ -86,6 +87,7 @@ class OnnxWriter:
         self.proto.graph.initializer.extend(graph.initializer)
         for node in graph.node:
             node.input[:] = [given.get(name, name) for name in node.input]
+            node.doc_string = CARRIED
             self.proto.graph.node.append(node)
             self._count += 1
         return [given.get(tensor.name, tensor.name) for tensor in graph.output]
@@ -191,7 +193,7 @@ class OnnxWriter:
         # Scales, unlike sizes, do not depend on the batch. They serve where float32 holds them exactly.
         _, height, width = self.model.shapes[node.inputs[0]]
         scales = [1, 1, node.height / height, node.width / width]
-        if np.array_equal(np.float32(scales), scales):
+        if np.array_equal(np.array(scales, np.float32), scales):
             target = [self.constant(scales)]
         else:
             ends = (self.constant([value], np.int64) for value in (0, 2))

@@ -10,9 +10,9 @@ from edgekiln.errors import KilnError
 from edgekiln.model.graph import Model
 from edgekiln.sources.darknet.cfg import parse_cfg
 from edgekiln.sources.darknet.mismatch import check_size
-from edgekiln.sources.darknet.names import read_names
 from edgekiln.sources.darknet.network import Masks, build_model
 from edgekiln.sources.darknet.weights import WeightCounter, WeightFile
+from edgekiln.sources.names import read_names
 
 
 def read_model(
@@ -31,7 +31,9 @@ def read_model(
     outline = build_model(sections, needed, size, masks)
     file = WeightFile(weights, called["weights"])
     check_size(file, needed, outline, sections)
-    labels = read_names(names, called["names"], len(outline.spec.labels)) if names else outline.spec.labels
+    labels = outline.spec.labels
+    if names:
+        labels = read_names(names, called["names"], len(labels), f"the cfg has classes={len(labels)}")
     model = build_model(sections, file, size, masks)
     for conv in model.convs:
         if not (np.isfinite(conv.weight).all() and np.isfinite(conv.bias).all()):

@@ -2,21 +2,19 @@
 
 from pathlib import Path
 
+from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.graph import Model
 from edgekiln.model.reference import run_model
-from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.tasks.pictures import to_float
-from edgekiln.sources.source import Reference
+from edgekiln.sources.source import Baseline, Reference
 
 
-def _in_numpy(model: Model, _: Path | None) -> Network:
-    return lambda pixels: run_model(model, to_float(pixels)[0])
+def _in_numpy(model: Model, _: Path | None) -> list[Baseline]:
+    return [Baseline(lambda pixels: run_model(model, to_float(pixels)[0]), model.spec)]
 
 
-def _in_onnxruntime(model: Model, _: Path | None) -> Network:
-    from edgekiln.formats.onnx.quick import float_network  # TensorFlow's environment has no onnxruntime
-
-    return float_network(model)
+def _in_onnxruntime(model: Model, _: Path | None) -> Baseline:
+    return Baseline(float_network(model), model.spec)
 
 
 REFERENCE = Reference(exact=_in_numpy, quick=_in_onnxruntime)

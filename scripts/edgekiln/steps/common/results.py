@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from edgekiln.datasets.dataset import Dataset, load_dataset
+from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.files import load_model
 from edgekiln.records.files import read_json
 from edgekiln.records.steps import Scored
@@ -19,7 +20,5 @@ def read_results(job: Scored[Path]) -> tuple[Dataset, Results] | None:
 
 
 def run_in_float(model_file: Path, dataset: Dataset, threads: int) -> Sequence[Any]:
-    from edgekiln.formats.onnx.quick import float_network  # TensorFlow's environment has no onnxruntime
-
     model = load_model(model_file)
     return task_of(model.spec).run(float_network(model), model.spec, dataset, threads)

@@ -124,7 +124,10 @@ class Run(Generic[Declared]):
         )
 
     def _input_digests(self) -> dict[str, Any]:
-        return {name: _digest(value) for name, value in self.job.values("input", "inputs").items() if value}
+        files = {name: path for name, path in self.job.values("input").items() if path}
+        for name, paths in self.job.values("inputs").items():
+            files |= {f"{name}/{index}": path for index, path in enumerate(paths)}
+        return {name: _digest(path) for name, path in files.items()}
 
     def _compute(self, step: Step, described: StepKey) -> dict[str, str]:
         """Return the digests of the outputs that the record lists."""
@@ -155,8 +158,6 @@ class Run(Generic[Declared]):
                 file.replace(self.destination / file.name)
 
 
-def _digest(value: Path | list[Path]) -> Any:
+def _digest(value: Path) -> Any:
     """A folder has none. Only steps that are never cached read one."""
-    if isinstance(value, list):
-        return [_digest(path) for path in value]
     return remembered_sha256(value, cache=machine.cache()) if value.is_file() else None

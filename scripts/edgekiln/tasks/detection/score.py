@@ -1,4 +1,4 @@
-"""Runs a detector over pictures and scores it, with the COCO scorer and the settings of Darknet's `map`."""
+"""Runs a detector over pictures and scores it, with the COCO scorer and the settings of its trainer's own scorer."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +16,7 @@ from edgekiln.tasks.detection.bootstrap import resample, resample_weights
 from edgekiln.tasks.detection.matching import BOXES_A_PICTURE, match
 
 SCORE_FLOOR = 0.005
+_PYTORCH_SCORE_FLOOR = 0.001
 
 
 class Scores(NamedTuple):
@@ -28,11 +29,12 @@ class Scores(NamedTuple):
 
 def detect_all(network: Network, spec: Spec, dataset: Dataset, threads: int = 1) -> list[list[Detection]]:
     """Each picture's detections, through the code that prepares and decodes on the device."""
+    floor = SCORE_FLOOR if spec.format == 1 else _PYTORCH_SCORE_FLOOR
 
     def detect(sample: Sample) -> list[Detection]:
         picture = sample.picture()
         size = picture.shape[1], picture.shape[0]
-        return decode(network(prepare(picture, spec)), spec, size, SCORE_FLOOR, limit=BOXES_A_PICTURE)
+        return decode(network(prepare(picture, spec)), spec, size, floor, limit=spec.max_boxes or BOXES_A_PICTURE)
 
     with ThreadPoolExecutor(threads) as pool:
         return list(progress(pool.map(detect, dataset.samples), len(dataset.samples), "pictures scored"))

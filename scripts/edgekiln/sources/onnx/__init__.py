@@ -1,0 +1,1 @@
+"""Reads an ONNX file, as PyTorch and other frameworks export it. `read.py` lists the stages in order."""

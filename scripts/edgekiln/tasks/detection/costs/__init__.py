@@ -1,0 +1,1 @@
+"""What the quantizer must preserve in each kind of detection head."""
