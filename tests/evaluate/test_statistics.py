@@ -7,7 +7,8 @@ from pycocotools.cocoeval import COCOeval
 
 from edgekiln.datasets.labels import Truth
 from edgekiln.runtime.tasks.detection.boxes import Detection
-from edgekiln.tasks.detection.bootstrap import class_mean, interval, pictures_to_settle, resample, resample_weights
+from edgekiln.tasks.bootstrap import interval, pictures_to_settle, resample_weights
+from edgekiln.tasks.detection.bootstrap import class_mean, resample
 from edgekiln.tasks.detection.matching import match
 from edgekiln.tasks.detection.score_error import score_error
 

@@ -60,7 +60,7 @@ def test_a_broken_list_of_checksums_is_refused(tmp_path, text):
         (None, "Is .* an unpacked kit or bundle"),
         ("{", "is not JSON"),
         ("[]", "has no format number"),
-        (json.dumps({"format": 2}), "has format 2, but this edgekiln reads formats up to 1"),
+        (json.dumps({"format": 3}), "has format 3, but this edgekiln reads formats up to 2"),
         (json.dumps({"format": 1}), "lacks kind, target"),
     ],
 )

@@ -10,7 +10,10 @@ from edgekiln.sources.source import all_sources, source_read_by
 
 _SHOWN_DIGITS = 12
 _HAVE_A_SECTION = {"provenance", "compiled", "rewrites", "gates", "judged_by", "accuracy", "files"}
-_LABELLED_FIGURES = {"AP50": "shipped.ap50", "AP50:95": "shipped.ap", "AP50 lost": "loss"}
+_LABELLED_FIGURES = {
+    "detect": {"AP50": "shipped.ap50", "AP50:95": "shipped.ap", "AP50 lost": "loss"},
+    "classify": {"top-1": "shipped.top1", "top-5": "shipped.top5", "top-1 lost": "loss"},
+}
 _FIGURES = {"agreement": "agreement", "pictures": "pictures"}
 
 
@@ -63,7 +66,8 @@ def overall(before: RawManifest, after: RawManifest) -> list[Change]:
 
 def _overall(manifest: RawManifest) -> dict[str, Any]:
     accuracy = dict(_leaves(manifest.get("accuracy") or {}))
-    keys = _LABELLED_FIGURES | _FIGURES if accuracy.get("labelled") else _FIGURES
+    labelled = _LABELLED_FIGURES.get(str(accuracy.get("task", "detect")), {})
+    keys = labelled | _FIGURES if accuracy.get("labelled") else _FIGURES
     figures = {name: accuracy[key] for name, key in keys.items() if accuracy.get(key) is not None}
     return figures | {f"{name} gate": state for name, state in gate_states(manifest.get("gates", [])).items()}
 
@@ -71,8 +75,9 @@ def _overall(manifest: RawManifest) -> dict[str, Any]:
 def _sections(manifest: RawManifest) -> dict[str, Any]:
     steps = stages(manifest)
     accuracy = dict(manifest.get("accuracy") or {})
-    if isinstance(accuracy.get("classes"), list):
-        accuracy["classes"] = _by("label", accuracy.pop("classes"))  # last, since there may be hundreds
+    for key, name in (("outputs", "name"), ("classes", "label")):
+        if isinstance(accuracy.get(key), list):
+            accuracy[key] = _by(name, accuracy.pop(key))  # last, since there may be hundreds
     return {
         "inputs": _inputs(steps),
         "settings": _settings(manifest),

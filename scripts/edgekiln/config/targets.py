@@ -18,7 +18,7 @@ from pydantic import (
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.fields import ConfigSection, LocalPath, check_choice, name_in, off_as, on_as_defaults
 from edgekiln.config.models import Size
-from edgekiln.records.verdict import AP_LOSS_FACTOR, MIN_AGREEMENT, Limits
+from edgekiln.records.verdict import MAX_LOSS, MIN_AGREEMENT, Limits
 
 _DEVICE_KEYS = {key for device in DEVICES.values() for key in (*device.keys, *device.family.keys)}
 _LEAST_TUNING = 100
@@ -49,24 +49,28 @@ class Evaluation(ConfigSection):
     """The most pictures to score, taken in the order of their names."""
     skip: NonNegativeInt = 0
     """Pictures to pass over first."""
-    max_loss: NonNegativeFloat = 2.0
-    """The points of AP50 that the shipped file may lose against the float model. Without labels the loss is
-    estimated."""
+    max_loss: NonNegativeFloat | None = None
+    """The points of AP50, or of a classifier's top-1, that the shipped file may lose against the float model. By
+    default 2. Without labels the loss is estimated. For `tensors` it is points of agreement, and has no default."""
     max_ap_loss: NonNegativeFloat | None = None
-    """With labels: the points of AP50:95 that it may lose. By default twice `max_loss`."""
+    """A detector with labels: the points of AP50:95 that it may lose. By default twice `max_loss`."""
     min_ap50: _Points | None = None
-    """With labels: the least AP50 of the shipped file."""
+    """A detector with labels: the least AP50 of the shipped file."""
     max_drop: NonNegativeFloat | None = None
-    """With labels: the points of AP50 that it may be below the last published version. Any drop gives a warning."""
+    """The points of AP50 (which needs labels), of top-1, or else of agreement that it may be below the last published
+    version. Any drop gives a warning."""
     min_agreement: _Points = MIN_AGREEMENT
-    """Where labels cannot judge: the least agreement, which is the shipped file's AP50 with the float model's
-    confident boxes as the truth. A value under the default replaces the estimate of `max_loss`."""
+    """Where labels cannot judge: the least agreement with the float model, of 100. A value under the default replaces
+    the estimate of `max_loss`."""
 
     @property
     def limits(self) -> Limits:
         """What the accuracy gate judges by. `max_drop` is judged after the build, so it is not among them."""
-        ap_loss = AP_LOSS_FACTOR * self.max_loss if self.max_ap_loss is None else self.max_ap_loss
-        limits = Limits(max_loss=self.max_loss, min_agreement=self.min_agreement, max_ap_loss=ap_loss)
+        limits = Limits(max_loss=MAX_LOSS, min_agreement=self.min_agreement)
+        if self.max_loss is not None:
+            limits["max_loss"], limits["states_max_loss"] = self.max_loss, True
+        if self.max_ap_loss is not None:
+            limits["max_ap_loss"] = self.max_ap_loss
         if self.min_ap50 is not None:
             limits["min_ap50"] = self.min_ap50
         return limits

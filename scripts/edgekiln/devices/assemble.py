@@ -8,6 +8,7 @@ from edgekiln.devices.contents import Contents, KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.records.manifest import BuildSections, Manifest
 from edgekiln.records.verdict import gate_states
+from edgekiln.records.wording import describe_shape
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.backends.loading import package_of
 from edgekiln.runtime.bundle.known import write_answer
@@ -21,13 +22,15 @@ DEPENDS_ON = ("runtime/**/*.py", "runtime/LICENSE")
 def write_kit(folder: Path, request: KitRequest, contents: Contents, network: Network, build: BuildSections) -> None:
     """Complete a folder that the device's `write_files` has filled. `network` runs the kit's model on this host."""
     _write_programs(folder, contents)
-    (folder / LABELS).write_text("".join(f"{label}\n" for label in request.spec.labels), encoding="utf-8")
+    if request.spec.labels:
+        (folder / LABELS).write_text("".join(f"{label}\n" for label in request.spec.labels), encoding="utf-8")
     readme = render(
         "edgekiln.devices",
         "README.md.j2",
         request=request,
         contents=contents,
         spec=request.spec,
+        shape_of=describe_shape,
         gates=gate_states(build.get("gates", [])),
         accuracy=build.get("accuracy"),
         judged_by=build.get("judged_by"),

@@ -1,13 +1,16 @@
 """Renders the text files that go into kits."""
 
+import re
 import shlex
 from typing import Any
 
 import jinja2
 
+from edgekiln.text import printable
+
 
 def render(package: str, name: str, **values: Any) -> str:
-    """Render `templates/<name>` of a package. The `shell` filter quotes a value for sh."""
+    """Render `templates/<name>` of a package. The filter `shell` quotes for sh, and `code` for Markdown."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(package),
         undefined=jinja2.StrictUndefined,
@@ -15,5 +18,12 @@ def render(package: str, name: str, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["shell"] = shlex.quote
+    environment.filters |= {"shell": shlex.quote, "code": _code_span}
     return environment.get_template(name).render(values)
+
+
+def _code_span(text: str) -> str:
+    """Inside more backticks than it has in a row, and on one line, a text cannot become markup."""
+    text = printable(" ".join(text.split()))
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

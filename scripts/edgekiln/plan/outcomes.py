@@ -10,7 +10,7 @@ from edgekiln.plan.project import Project
 from edgekiln.records.files import FAILURE_SUFFIX, RECORD, read_json
 from edgekiln.records.jobs import Job
 from edgekiln.records.steps import EXPORT_FILE
-from edgekiln.records.verdict import Accuracy, GateRecord, Verdict
+from edgekiln.records.verdict import Comparison, GateRecord, Verdict, headline
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Outcome:
     failure: str | None = None
     report: Path | None = None
     gates: list[GateRecord] = field(default_factory=list)  # empty if the build did not get that far
-    accuracy: Accuracy | None = None
+    accuracy: Comparison | None = None
     pictures: str | None = None  # the digest of the gate's pictures and labels
     notes: list[str] = field(default_factory=list)  # the steps' warnings, and changes to the model that are not exact
     warnings: list[str] = field(default_factory=list)  # those that no step has given
@@ -28,13 +28,7 @@ class Outcome:
     @property
     def headline(self) -> dict[str, float] | None:
         """The overall figures, as far as they were measured."""
-        if self.accuracy is None:
-            return None
-        figures = {} if self.accuracy["agreement"] is None else {"agreement": self.accuracy["agreement"]}
-        if self.accuracy["labelled"]:
-            shipped = self.accuracy["shipped"]
-            figures |= {"ap50": shipped["ap50"], "ap": shipped["ap"], "loss": self.accuracy["loss"]}
-        return figures
+        return None if self.accuracy is None else headline(self.accuracy)
 
 
 def failure_file(job: Job) -> Path:

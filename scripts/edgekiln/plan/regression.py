@@ -10,7 +10,7 @@ from typing import Any
 from edgekiln.errors import KilnError
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
-from edgekiln.records.verdict import GateRecord
+from edgekiln.records.verdict import FIGURES, MAIN_FIGURES, GateRecord
 
 GATE = "drop"
 
@@ -21,6 +21,9 @@ def judge_drop(project: Project, outcome: Outcome, is_published: bool) -> Outcom
     limit = evaluation.max_drop if evaluation else None
     if outcome.archive is None or (limit is None and not is_published):
         return outcome
+    if limit is not None and _is_detector(outcome) and "ap50" not in (outcome.headline or {}):
+        lack = "`evaluation.max_drop` is a limit on a detector's AP50, which needs labels, and its pictures have none."
+        return _with_gate(outcome, False, f"{lack} Give the data set `labels`, or remove that key.")
     try:
         drop, summary = _compare(project, outcome)
     except KilnError as error:  # without a gate, publishing will report it
@@ -35,8 +38,12 @@ def judge_drop(project: Project, outcome: Outcome, is_published: bool) -> Outcom
     return _with_gate(outcome, False, f"{summary} max_drop is {limit:g}. {advice}")
 
 
+def _is_detector(outcome: Outcome) -> bool:
+    return "task" not in (outcome.accuracy or {})
+
+
 def _compare(project: Project, outcome: Outcome) -> tuple[float | None, str]:
-    """Return the points of AP50 lost, or None if they can no longer be told, and a sentence on them."""
+    """Return the points lost in the main figure, or None if they can no longer be told, and a sentence on them."""
     from edgekiln.store.publish import read_latest  # it loads fsspec, which most builds do not need
 
     previous = project.config.publish and read_latest(project.config.publish.to, outcome.name)
@@ -44,17 +51,20 @@ def _compare(project: Project, outcome: Outcome) -> tuple[float | None, str]:
         return 0, "No version has been published, so there is none to fall below."
     before: dict[str, Any] = previous.summary.get("accuracy") or {}
     now, version = outcome.headline or {}, f"the last published version, {previous.version}"
-    if "ap50" not in before:
-        return 0, f"AP50 was not measured for {version}, so there is no figure to fall below."
-    if "ap50" not in now:
-        return None, f"AP50 is no longer measured. It was {before['ap50']:.2f} in {version}."
-    drop = round(before["ap50"] - now["ap50"], 2)
+    # A detector is held to its labels alone.
+    keys = [key for key in MAIN_FIGURES if key != "agreement" or not _is_detector(outcome)]
+    key = next((each for each in keys if each in before), None)
+    if key is None:
+        name = "AP50" if _is_detector(outcome) else "Accuracy"
+        return 0, f"{name} was not measured for {version}, so there is no figure to fall below."
+    if key not in now:
+        return None, f"{FIGURES[key]} is no longer measured. It was {before[key]:.2f} in {version}."
+    drop = round(before[key] - now[key], 2)
     change = f"fell by {drop:.2f} points from" if drop > 0 else "did not fall from"
+    tightness = f" (AP50:95 was {before['ap']:.2f} and is {now['ap']:.2f})" if key == "ap50" else ""
+    summary = f"{FIGURES[key]} {change} {version}: it was {before[key]:.2f} and is {now[key]:.2f}{tightness}."
     same_pictures = previous.summary.get("pictures") in (None, outcome.pictures)
-    return drop, (
-        f"AP50 {change} {version}: it was {before['ap50']:.2f} and is {now['ap50']:.2f} (AP50:95 was "
-        f"{before['ap']:.2f} and is {now['ap']:.2f})."
-    ) + ("" if same_pictures else " The two were scored on different pictures or labels.")
+    return drop, summary + ("" if same_pictures else " The two were scored on different pictures or labels.")
 
 
 def _with_gate(outcome: Outcome, passed: bool, summary: str) -> Outcome:

@@ -18,7 +18,13 @@ def render_page(name: str, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"points": _points, "signed": _signed, "amount": _amount, "counted": _counted}
+    environment.filters |= {
+        "points": _points,
+        "signed": _signed,
+        "amount": _amount,
+        "counted": _counted,
+        "figure": _figure,
+    }
     return printable(environment.get_template(name).render(values))
 
 
@@ -28,6 +34,10 @@ def _points(value: float) -> str:
 
 def _signed(value: float) -> str:
     return "0.00" if round(value, 2) == 0 else f"{value:+.2f}".replace("-", "\N{MINUS SIGN}")
+
+
+def _figure(value: float) -> str:
+    return f"{value:.4g}".replace("-", "\N{MINUS SIGN}")
 
 
 def _amount(value: int) -> str:

@@ -8,7 +8,8 @@ from edgekiln.config.devices import DEVICES
 from edgekiln.formats.jpeg import embed
 from edgekiln.records.export import Export
 from edgekiln.records.manifest import Provenance
-from edgekiln.records.verdict import ClassScores, Verdict
+from edgekiln.records.verdict import FIGURES, ClassScores, Verdict
+from edgekiln.records.wording import describe_fit, describe_shape
 from edgekiln.report.layer_plot import plot_layers
 from edgekiln.report.pages import render_page
 from edgekiln.runtime.tasks.pictures import decode_picture
@@ -33,7 +34,7 @@ class Build:
 
 def render_report(build: Build) -> str:
     export, config = build.export, build.provenance["config"]
-    accuracy = build.verdict["accuracy"]
+    accuracy, spec = build.verdict["accuracy"], Spec.from_json(export["spec"])
     said_already = {rewrite["summary"] for rewrite in export["rewrites"]}
     said_already |= {line for gate in build.verdict["gates"] for line in gate["summary"].split("\n")}
     return render_page(
@@ -44,11 +45,14 @@ def render_report(build: Build) -> str:
         settings=config["targets"][build.target],
         gates=build.verdict["gates"],
         accuracy=accuracy,
-        classes=sorted(accuracy["classes"], key=_weight) if accuracy else [],
-        spec=export["spec"],
+        figure_names=FIGURES,
+        classes=sorted(accuracy.get("classes", []), key=_weight) if accuracy else [],
+        spec=spec,
+        fit=describe_fit(spec),
+        shape_of=describe_shape,
         replaced=bool(export.get("replaced")),
         warnings=[warning for warning in dict.fromkeys(build.warnings) if warning not in said_already],
-        task=Spec.from_json(export["spec"]).task,
+        task=spec.task,
         read=next(step for step in build.provenance["steps"] if source_read_by(step["step"])),
         picture=embed(decode_picture(build.picture, "the sample picture"))
         if build.picture and not build.gallery

@@ -6,7 +6,7 @@ from types import ModuleType
 from edgekiln.errors import KilnError
 from edgekiln.runtime.tasks.spec import Spec
 
-TASKS = {"detect": "detection"}  # each name's package under tasks/
+TASKS = {"detect": "detection", "classify": "classification", "tensors": "tensors"}  # each one's package
 
 
 def task_module(spec: Spec, module: str) -> ModuleType:

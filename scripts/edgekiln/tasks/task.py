@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from edgekiln.datasets.dataset import Dataset
 from edgekiln.records.export import LayerRecord
-from edgekiln.records.verdict import Accuracy, Gate, JudgedBy, Limits
+from edgekiln.records.verdict import Comparison, Gate, JudgedBy, Limits
 from edgekiln.runtime.arrays import Array, Network
 from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.tasks.table import task_module
@@ -29,7 +29,7 @@ class Circumstances:
 
 class Assessment(NamedTuple):
     gate: Gate
-    accuracy: Accuracy | None = None
+    accuracy: Comparison | None = None
     judged_by: JudgedBy | None = None
 
 

@@ -31,14 +31,17 @@ def copy_model(folder: Path, request: KitRequest) -> OnnxFile:
 
 def write_server_configs(folder: Path, request: KitRequest, model: OnnxFile, engine: str | None) -> str:
     """Write the configs, which load `engine` if there is one, and return the README's sections on them."""
+    spec = request.spec
+    has_deepstream = spec.outputs == "boxes" and spec.fit != "center-crop"  # nvinfer can pad a frame, but not crop it
     values = {
         "request": request,
+        "spec": spec,
         "model": model,
         "engine": engine,
+        "has_deepstream": has_deepstream,
         "network_mode": _NETWORK_MODES[request.precision],
-        "threshold": SCORE_THRESHOLD,
-        "nms": request.spec.nms_threshold,
+        "threshold": max(SCORE_THRESHOLD, spec.min_score),
     }
-    for name in ["config.pbtxt", *(["config_infer_primary.txt"] if request.spec.outputs == "boxes" else [])]:
+    for name in ["config.pbtxt", *(["config_infer_primary.txt"] if has_deepstream else [])]:
         (folder / name).write_text(render("edgekiln.devices.onnx", f"{name}.j2", **values), encoding="utf-8")
     return render("edgekiln.devices.onnx", "servers.md.j2", **values)

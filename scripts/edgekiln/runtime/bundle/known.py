@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Array, Network
 from ..errors import KilnError
+from ..tasks.channels import as_channels, tensor_heads
 from ..tasks.detection.boxes import Detection
 from ..tasks.detection.decode import decode
 from ..tasks.pictures import prepare, read_picture
@@ -19,6 +20,7 @@ PICTURE = "known/picture.png"
 _OUTPUTS = "known/outputs.npz"
 _ANSWER = "known/answer.json"
 _SAMPLES = 20_000
+_TENSOR_SAMPLES = 100_000  # a map may be empty but for a few spots
 _CANDIDATES = 100
 _LOWEST_SCORE = 0.02
 
@@ -33,7 +35,7 @@ class KnownOutput(NamedTuple):
 class Answer(NamedTuple):
     pixels: Array
     outputs: List[KnownOutput]
-    candidates: List[Detection]
+    candidates: List[Detection]  # a detector's
 
 
 def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, every_value: bool) -> None:
@@ -45,12 +47,12 @@ def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, eve
             "The model's outputs hold NaN or infinity for the known-answer picture. "
             "In fp16 a layer has overflowed, so choose fp32. Otherwise check the weights."
         )
-    kept = [_sample(output, spec, every_value) for output in outputs]
+    kept = [_sample(outputs, index, spec, every_value) for index in range(len(outputs))]
     answer = {
         "outputs": [{"shape": output.shape, "step": output.step, "spread": output.spread} for output in kept],
         "candidates": [
             [found.class_id, round(found.score, 4), [round(value, 2) for value in found.box]]
-            for found in candidates(outputs, spec)
+            for found in (candidates(outputs, spec) if spec.task == "detect" else [])
         ],
     }
     (folder / PICTURE).parent.mkdir(exist_ok=True)
@@ -70,8 +72,9 @@ def read_answer(folder: Path, spec: Spec) -> Answer:
 
 
 def candidates(outputs: Sequence[Array], spec: Spec) -> List[Detection]:
-    """The best boxes before suppression, where a rounding error cannot decide which of two survives."""
-    return decode(outputs, spec, (spec.width, spec.height), _LOWEST_SCORE, nms_threshold=2, limit=_CANDIDATES)
+    """The best boxes before suppression and the model's own cuts, where a rounding error cannot decide on one."""
+    uncut = spec._replace(min_score=0.0, best_class=False, clip=False)
+    return decode(outputs, uncut, (spec.width, spec.height), _LOWEST_SCORE, nms_threshold=2, limit=_CANDIDATES)
 
 
 def score_floor(found: Sequence[Detection]) -> float:
@@ -79,18 +82,35 @@ def score_floor(found: Sequence[Detection]) -> float:
     return found[-1].score if len(found) == _CANDIDATES else _LOWEST_SCORE
 
 
-def comparable(output: Array, spec: Spec) -> Array:
+def kept_values(outputs: Sequence[Array], index: int, spec: Spec, step: int) -> Array:
+    """Return those of an output's values that a known answer with this step holds."""
+    values = _comparable(outputs[index], index, spec)
+    return values[:, ::step] if spec.task == "tensors" else values.ravel()[::step]
+
+
+def _comparable(output: Array, index: int, spec: Spec) -> Array:
     """An output as channels x values, on a scale where errors are alike. Decoded boxes go back to logarithms."""
+    if spec.task == "tensors":
+        return as_channels(output, tensor_heads(spec)[index], spec)
+    if spec.task == "classify":
+        return output.reshape(1, -1)
     if spec.outputs == "heads":
         return output.reshape(len(output), -1)
     sizes = np.maximum(output[:, 2:4] - output[:, :2], 0) + 1
     return np.log(np.vstack([sizes.T, np.maximum(output[:, 4], 0) + 1e-3]))
 
 
-def _sample(output: Array, spec: Spec, every_value: bool) -> KnownOutput:
-    values = comparable(output, spec)
-    step = 1 if every_value else math.ceil(values.size / _SAMPLES)
-    while math.gcd(step, values.size) != 1:  # or the same few cells would be taken from each channel
-        step += 1
-    spread = max(float(np.sqrt(values.var(axis=1, dtype=np.float64).mean())), 0.1 * float(values.std()), 1e-6)
-    return KnownOutput(output.shape, step, float(f"{spread:.4g}"), values.ravel()[::step].astype(np.float32))
+def _sample(outputs: Sequence[Array], index: int, spec: Spec, every_value: bool) -> KnownOutput:
+    values, step, spread = _comparable(outputs[index], index, spec), 1, 1e-6
+    if spec.task == "detect" and not every_value:
+        step = math.ceil(values.size / _SAMPLES)
+    elif spec.task == "tensors" and not (every_value or tensor_heads(spec)[index].is_list):
+        step = math.ceil(values.size / _TENSOR_SAMPLES)
+    if values.size:
+        while math.gcd(step, values.size) != 1:  # or the same few cells would be taken from each channel
+            step += 1
+        spread = max(float(np.sqrt(values.var(axis=1, dtype=np.float64).mean())), 0.1 * float(values.std()), spread)
+        if spec.task == "classify":
+            spread = max(spread, 0.1 * float(np.abs(values).mean()))
+    kept = kept_values(outputs, index, spec, step).astype(np.float32)
+    return KnownOutput(outputs[index].shape, step, float(f"{spread:.4g}"), kept)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Callable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Callable, Iterator, List, NamedTuple, Sequence, Tuple
 
 import cv2
 
@@ -40,10 +40,8 @@ def find_sources(names: Sequence[str]) -> List[MediaSource]:
     return sources
 
 
-def plan_outputs(sources: Sequence[MediaSource], output: Optional[Path]) -> List[Optional[Path]]:
+def plan_drawings(sources: Sequence[MediaSource], output: Path) -> List[Path]:
     """The drawn file for each source. `output` is that file if it is named like one, and otherwise a folder."""
-    if output is None:
-        return [None] * len(sources)
     if output.suffix.lower() in (*SUFFIXES, *CODECS) and not output.is_dir():
         if len(sources) > 1:
             raise KilnError(f"--output {output} names one file, but there are {len(sources)} sources. Name a folder.")
@@ -52,18 +50,22 @@ def plan_outputs(sources: Sequence[MediaSource], output: Optional[Path]) -> List
             raise KilnError(f"--output {output} cannot hold a {sources[0].kind}. Use one of {', '.join(suffixes)}.")
         paths = [output]
     else:
-        names = [Path(source.name).name if source.kind == "picture" else _video_name(source) for source in sources]
+        names = [Path(source.name).name if source.kind == "picture" else f"{stem_of(source)}.mp4" for source in sources]
         paths = [output / name for name in names]
+    refuse_overwriting(sources, paths, "Drawing")
+    return paths
+
+
+def refuse_overwriting(sources: Sequence[MediaSource], paths: Sequence[Path], action: str) -> None:
     taken = {Path(source.name).resolve() for source in sources}
     for path in paths:
         if path.resolve() in taken:
-            raise KilnError(f"Drawing to {path} would overwrite a source or another result. Choose another --output.")
+            raise KilnError(f"{action} to {path} would overwrite a source or another result. Choose another --output.")
         taken.add(path.resolve())
-    return list(paths)
 
 
-def _video_name(source: MediaSource) -> str:
-    return ("camera-" if source.kind == "camera" else "") + Path(source.name).stem + ".mp4"
+def stem_of(source: MediaSource) -> str:
+    return ("camera-" if source.kind == "camera" else "") + Path(source.name).stem
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import List, NamedTuple, Sequence
+from typing import List, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from ..bundle import known
 from ..bundle.checksums import require_intact
 from ..bundle.manifest import read_manifest
 from ..errors import KilnError
+from ..tasks.channels import tensor_heads
+from ..tasks.classification import class_head
 from ..tasks.detection.boxes import Detection
 from ..tasks.detection.decode import decode
+from ..tasks.distance import distance
 from ..tasks.spec import Spec
 
 
@@ -50,13 +53,15 @@ def main(folder: Path, arguments: List[str]) -> None:
     tolerance = TOLERANCES[manifest["precision"]]
     answer = known.read_answer(folder, spec)
     outputs = network(answer.pixels)
-    _check_form(outputs, answer)
+    _check_form(outputs, answer, spec)
     if "dpu" in manifest:
-        pairs = zip(outputs, answer.outputs)
-        differing = sum(int(np.count_nonzero(_errors(found, expected, spec))) for found, expected in pairs)
+        differing = sum(_count_differing(*pair) for pair in _beside_the_known(outputs, answer, spec))
         total = sum(output.values.size for output in answer.outputs)
         print(f"note  {differing:,} of {total:,} INT8 outputs differ from the simulator's", flush=True)
-    _passed("boxes", _check_boxes(outputs, answer, spec, tolerance))
+    if spec.task == "detect":
+        _passed("boxes", _check_boxes(outputs, answer, spec, tolerance))
+    elif spec.task == "classify":
+        _passed("classes", _check_classes(outputs, answer, spec, tolerance))
     _passed("outputs", _check_outputs(outputs, answer, spec, tolerance))
     print(f"{manifest['target']} passed its selftest.")
 
@@ -65,9 +70,13 @@ def _passed(check: str, detail: str) -> None:
     print(f"ok    {check}: {detail}", flush=True)
 
 
-def _check_form(outputs: Sequence[Array], answer: known.Answer) -> None:
+def _check_form(outputs: Sequence[Array], answer: known.Answer, spec: Spec) -> None:
     found, expected = [list(output.shape) for output in outputs], [list(output.shape) for output in answer.outputs]
-    if found != expected:
+    suits = found == expected
+    if spec.task == "tensors" and len(found) == len(expected):
+        shapes = zip(tensor_heads(spec), outputs, found, expected)
+        suits = all(head.fits(output) if head.is_list else ours == theirs for head, output, ours, theirs in shapes)
+    if not suits:
         raise KilnError(f"The model's outputs have the shapes {found}, but {expected} were expected. {_ADVICE}")
     if not all(np.isfinite(output).all() for output in outputs):
         raise KilnError(f"The model's outputs hold NaN or infinity for {known.PICTURE}. {_ADVICE}")
@@ -97,17 +106,37 @@ def _alike(box: Detection, other: Detection, spec: Spec, tolerance: Tolerance) -
     return abs(box.score - other.score) <= tolerance.score and bool((edges <= 1 + tolerance.edge * size).all())
 
 
-def _errors(found: Array, expected: known.KnownOutput, spec: Spec) -> Array:
-    errors: Array = known.comparable(found, spec).ravel()[:: expected.step].astype(np.float64) - expected.values
-    return errors
+def _check_classes(outputs: Sequence[Array], answer: known.Answer, spec: Spec, tolerance: Tolerance) -> str:
+    found, expected = (class_head(spec).scores(values) for values in (outputs[0], answer.outputs[0].values))
+    worst = int(np.abs(found - expected).argmax())
+    if abs(found[worst] - expected[worst]) > tolerance.score * max(1, np.abs(expected).max()):
+        raise KilnError(
+            f"On {known.PICTURE}, the class '{spec.labels[worst]}' scores {found[worst]:.3f}, but "
+            f"{expected[worst]:.3f} was expected. {_ADVICE}"
+        )
+    return f"all {len(found):,} scores on {known.PICTURE} are within {tolerance.score} of the known ones"
+
+
+def _beside_the_known(outputs: Sequence[Array], answer: known.Answer, spec: Spec) -> List[Tuple[Array, Array]]:
+    return [
+        (known.kept_values(outputs, index, spec, expected.step).astype(np.float64), expected.values)
+        for index, expected in enumerate(answer.outputs)
+    ]
+
+
+def _count_differing(found: Array, expected: Array) -> int:
+    return int(np.count_nonzero(found != expected)) if found.shape == expected.shape else expected.size
 
 
 def _check_outputs(outputs: Sequence[Array], answer: known.Answer, spec: Spec, tolerance: Tolerance) -> str:
-    worst = max(
-        float(np.sqrt(np.mean(_errors(found, expected, spec) ** 2))) / expected.spread
-        for found, expected in zip(outputs, answer.outputs)
-    )
+    pairs, subject = _beside_the_known(outputs, answer, spec), "the raw outputs are"
+    if spec.task == "tensors":
+        worst, name = max((distance(*pair, head), head.name) for pair, head in zip(pairs, tensor_heads(spec)))
+        subject = f"the values of the output '{name}' are"
+    else:
+        errors = (float(np.sqrt(np.mean((found - expected) ** 2))) for found, expected in pairs)
+        worst = max(error / output.spread for error, output in zip(errors, answer.outputs))
     summary = f"{worst:.2%} from the known ones, where {tolerance.outputs:.0%} is allowed"
     if worst > tolerance.outputs:
-        raise KilnError(f"On {known.PICTURE}, the raw outputs are {summary}. {_ADVICE}")
+        raise KilnError(f"On {known.PICTURE}, {subject} {summary}. {_ADVICE}")
     return summary

@@ -2,6 +2,8 @@
 
 from typing import Any, Dict, Mapping, NamedTuple, Tuple
 
+import numpy as np
+
 from ..arrays import Array
 
 
@@ -22,6 +24,23 @@ class TensorHead(NamedTuple):
     def tensors(self) -> Tuple[str, ...]:
         return (self.output,)
 
+    @property
+    def is_list(self) -> bool:
+        """Whether its length depends on the picture."""
+        return -1 in self.shape
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether its values name things, as after an ArgMax. Bytes are taken for a picture's levels."""
+        return self.dtype in ("int32", "int64") and not self.is_list
+
+    def fits(self, output: Array) -> bool:
+        """Return whether a network's output has this head's shape, but for a batch axis."""
+        if not self.is_list:
+            return bool(output.size == np.prod(self.shape))
+        shape = output.shape if output.ndim == len(self.shape) else (1, *output.shape)
+        return len(shape) == len(self.shape) and all(own in (-1, other) for own, other in zip(self.shape, shape))
+
     def to_json(self) -> Dict[str, Any]:
         return dict(self._asdict(), shape=list(self.shape))
 
@@ -31,7 +50,7 @@ class TensorHead(NamedTuple):
 
     def restore(self, output: Array) -> Array:
         """Return the values with the shape and type that the user's file gives them."""
-        if -1 not in self.shape:
+        if not self.is_list:
             output = output.reshape(self.shape)
         elif output.ndim < len(self.shape):
             output = output[None]

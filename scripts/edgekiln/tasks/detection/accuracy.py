@@ -3,24 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from edgekiln.datasets.dataset import Dataset
 from edgekiln.datasets.labels import Truth
 from edgekiln.records.verdict import Accuracy, ClassScores, ModelScores
-from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.tasks.detection.boxes import Detection
-from edgekiln.tasks.detection.bootstrap import Resampled, class_mean, interval, resample, resample_weights
+from edgekiln.tasks.bootstrap import CERTAINTY, COLLAPSE, interval, measured, resample_weights, rounded
+from edgekiln.tasks.detection.bootstrap import Resampled, class_mean, resample
 from edgekiln.tasks.detection.confusion import find_mismatches
 from edgekiln.tasks.detection.matching import match
 from edgekiln.tasks.detection.score import as_truth, score
 from edgekiln.tasks.detection.score_error import LOSS_PER_SCORE_ERROR, score_error
 
 Detections = Sequence[Sequence[Detection]]
-
-# A class has collapsed if it keeps less than this share of its AP50, in this share of the resamples. The second is
-# strict because dozens of classes are tested, and it takes about five pictures of a class to reach it.
-_COLLAPSE, _CERTAINTY = 0.5, 0.99
 
 
 class _Scored:
@@ -39,16 +33,16 @@ class _Scored:
         self.ap = {name: class_mean(scores.ap) for name, scores in self.models.items()}
 
     def overall(self, name: str) -> ModelScores:
-        return ModelScores(ap50=_measured(self.ap50[name]), ap=_measured(self.ap[name]))
+        return ModelScores(ap50=measured(self.ap50[name]), ap=measured(self.ap[name]))
 
     def weighted_ap_loss(self) -> float:
         losses, objects = self.models["float"].ap - self.models["shipped"].ap, list(self.objects.values())
-        return _measured(objects @ losses / max(sum(objects), 1))
+        return measured(objects @ losses / max(sum(objects), 1))
 
     def classes(self, labels: Sequence[str]) -> list[ClassScores]:
         rows = []
         for index, (class_id, objects) in enumerate(self.objects.items()):
-            ap50 = {name: _measured(scores.ap50[index]) for name, scores in self.models.items()}
+            ap50 = {name: measured(scores.ap50[index]) for name, scores in self.models.items()}
             rows.append(
                 ClassScores(label=labels[class_id], objects=objects, float=ap50["float"], shipped=ap50["shipped"])
             )
@@ -57,8 +51,8 @@ class _Scored:
         return rows
 
     def collapsed(self, labels: Sequence[str]) -> list[ClassScores]:
-        certainty = (self.models["shipped"].ap50 < _COLLAPSE * self.models["float"].ap50).mean(axis=1)
-        return [row for row, share in zip(self.classes(labels), certainty, strict=True) if share >= _CERTAINTY]
+        certainty = (self.models["shipped"].ap50 < COLLAPSE * self.models["float"].ap50).mean(axis=1)
+        return [row for row, share in zip(self.classes(labels), certainty, strict=True) if share >= CERTAINTY]
 
 
 def compare(
@@ -84,12 +78,12 @@ def compare(
         altered=dataset.altered,
         float=before,
         shipped=after,
-        loss=_rounded(before["ap50"] - after["ap50"]),
-        ap_loss=_rounded(before["ap"] - after["ap"]),
+        loss=rounded(before["ap50"] - after["ap50"]),
+        ap_loss=rounded(before["ap"] - after["ap"]),
         weighted_ap_loss=scored.weighted_ap_loss(),
-        agreement=_measured(agreed.ap50["shipped"]) if any(confident) else None,
-        score_error=_rounded(error),
-        estimated_loss=_rounded(LOSS_PER_SCORE_ERROR * error),
+        agreement=measured(agreed.ap50["shipped"]) if any(confident) else None,
+        score_error=rounded(error),
+        estimated_loss=rounded(LOSS_PER_SCORE_ERROR * error),
         intervals={
             "ap50": interval(scored.ap50["shipped"]),
             "loss": interval(scored.ap50["float"] - scored.ap50["shipped"]),
@@ -104,14 +98,14 @@ def compare(
     )
     if "replaced" in found:
         accuracy["replaced"] = between = scored.overall("replaced")
-        accuracy["replacement_loss"] = _rounded(before["ap50"] - between["ap50"])
-        accuracy["int8_loss"] = _rounded(between["ap50"] - after["ap50"])
+        accuracy["replacement_loss"] = rounded(before["ap50"] - between["ap50"])
+        accuracy["int8_loss"] = rounded(between["ap50"] - after["ap50"])
         accuracy["intervals"] |= {
             "replacement_loss": interval(scored.ap50["float"] - scored.ap50["replaced"]),
             "int8_loss": interval(scored.ap50["replaced"] - scored.ap50["shipped"]),
         }
     if outputs == "boxes":
-        accuracy["best_class_loss"] = _rounded(before["ap50"] - score(truths, _best_classes(found["float"])).ap50)
+        accuracy["best_class_loss"] = rounded(before["ap50"] - score(truths, _best_classes(found["float"])).ap50)
     return accuracy
 
 
@@ -124,15 +118,6 @@ def _is_constant(dataset: Dataset, original: Detections) -> bool:
     """A network whose weights were zeroed or overwritten gives its biases, whatever it is shown."""
     scores = {tuple(each.score for each in boxes) for boxes in original}
     return len(scores) == 1 and any(scores) and len({sample.sha256 for sample in dataset.samples}) > 1
-
-
-def _measured(samples: Array) -> float:
-    """The figure on the set itself. With no object it is 0."""
-    return _rounded(float(np.nan_to_num(samples[0])))
-
-
-def _rounded(value: float) -> float:
-    return round(value, 2) + 0.0
 
 
 def detections_from_json(data: Mapping[str, Any]) -> dict[str, list[list[Detection]]]:

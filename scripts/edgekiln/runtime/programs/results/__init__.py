@@ -1,0 +1,1 @@
+"""How `detect` decodes, prints and saves each task's results. `presenter.py` has the interface."""

@@ -1,0 +1,61 @@
+"""What a quantizer must preserve in maps of unknown meaning: each of them, against its own variance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.tasks.objective import Objective
+from edgekiln.tasks.plain_objective import PlainObjective
+
+_KEPT_VALUES = 20_000  # of each output, in a prediction
+
+Predictions = Sequence[Sequence[Array]]
+
+
+def make_objective(spec: Spec) -> Objective:
+    return _TensorObjective(spec)
+
+
+class _TensorObjective(PlainObjective):
+    def error_costs(self, outputs: Sequence[Array]) -> list[Array]:
+        return [np.full(output.shape, _cost(output), np.float32) for output in outputs]
+
+    def distillation_loss(
+        self, outputs: Sequence[Array], teacher_outputs: Sequence[Array], teacher: Spec
+    ) -> tuple[float, list[Array]]:
+        distance, gradients = 0.0, []
+        for output, taught in zip(outputs, teacher_outputs, strict=True):
+            wanted = taught.reshape(output.shape)
+            gradients.append(np.float32(_cost(wanted)) * (output - wanted))
+            distance += float(np.vdot(gradients[-1], output - wanted))
+        return distance, gradients
+
+    def predict(self, outputs: Sequence[Array]) -> list[Array]:
+        """An odd step takes other cells from each row of a map."""
+        return [np.ravel(output)[:: np.size(output) // _KEPT_VALUES | 1].astype(np.float32) for output in outputs]
+
+    def mismatch(self, first: Predictions, second: Predictions) -> float:
+        """The sum, over the outputs, of the squared error over the first model's variance."""
+        total = 0.0
+        for ours, theirs in zip(zip(*first, strict=True), zip(*second, strict=True), strict=True):
+            lengths = [max(len(one), len(other)) for one, other in zip(ours, theirs, strict=True)]
+            wanted, got = (
+                np.concatenate(
+                    [np.pad(each, (0, length - len(each))) for each, length in zip(side, lengths, strict=True)]
+                )
+                for side in (ours, theirs)
+            )
+            total += _cost(wanted) * float(((got - wanted) ** 2).sum()) if wanted.size else 0
+        return total
+
+    def unseen_labels(self, predictions: Predictions) -> list[str]:
+        return []
+
+
+def _cost(values: Array) -> float:
+    """An error as large as the output's own variation costs 1 in all, whatever its size and unit."""
+    channels = values.reshape(len(values), -1) if values.ndim == 3 and values[0].size > 1 else values.reshape(1, -1)
+    variance = channels.var(axis=1, dtype=np.float64).mean() + 0.01 * np.square(channels, dtype=np.float64).mean()
+    return float(1 / (values.size * max(variance, 1e-6)))
