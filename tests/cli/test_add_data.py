@@ -3,19 +3,14 @@
 import itertools
 import json
 import shutil
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from edgekiln.datasets.selection import select
 from edgekiln.datasets.shapes import LABELS
-from edgekiln.plan.project import Project
-from edgekiln.records.steps import SelectPictures
 from tests.support.datasets import BOX, ROW, picture, roboflow_coco, voc, voc_object, write
 from tests.support.http_server import serving
-from tests.support.new_project import MODEL, config
+from tests.support.new_project import MODEL, config, selected
 
 ADD = ["add", *MODEL, "--device", "onnx", "--precision", "int8", "--target", "t"]
 NAMED = [*ADD, "--names", "shapes.names"]
@@ -73,18 +68,8 @@ def voc_devkit():
     write(Path("set/VOC/ImageSets/Main/val.txt"), "3\n4\n")
 
 
-def built(use):
-    """The pictures that a build of the target would choose."""
-    project = Project([Path("config.yaml")])
-    steps = (job.spec for job in project.goals["t"].archive.job.chain)
-    step = next(each for each in steps if isinstance(each, SelectPictures) and each.use == use)
-    files = {"images": Path(step.images.path), "labels": step.labels and Path(step.labels.path), "leave_out": None}
-    with ExitStack() as stack:
-        return select(replace(step, **files), stack)
-
-
 def gate_classes():
-    truths = built("evaluation").truths(LABELS)
+    truths = selected("evaluation").truths(LABELS)
     assert {truth.box for each in truths for truth in each} == {BOX}
     return [[truth.class_id for truth in each] for each in truths]
 
@@ -119,7 +104,7 @@ def test_train_calibrates_and_valid_judges(edgekiln, layout, given):
     target = config()["targets"]["t"]
     assert (target["calibration"], target["evaluation"]) == ({"dataset": "shapes_train"}, {"dataset": "shapes_valid"})
     assert gate_classes() == [[VALID], [VALID]]
-    train, valid = ({sample.sha256 for sample in built(use).samples} for use in ("calibration", "evaluation"))
+    train, valid = ({sample.sha256 for sample in selected(use).samples} for use in ("calibration", "evaluation"))
     assert len(train) == 2 and not train & valid
 
 

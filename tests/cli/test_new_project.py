@@ -155,8 +155,9 @@ def test_doctor_says_what_can_be_built_and_why_not(edgekiln, tmp_path):
         "toolchains: {box: {run: podman, image: mine}, here: {run: local}}"
     )
     found = examine(edgekiln)
-    bad = {"vai_c_tensorflow", "vai_q_tensorflow", "TensorRT", "box", "lost", "nano", "demo_kv260"}
-    assert {name for name, each in found.items() if not each["ok"]} == bad
+    bad = {"vai_c_tensorflow", "vai_q_tensorflow", "TensorRT", "box", "lost", "nano"}
+    assert {name for name, each in found.items() if not each["ok"] and not name.startswith("demo_")} == bad
+    assert not found["demo_kv260"]["ok"] and found["demo_kv260_kit"]["ok"]
     assert {"here", "nano_kit", "demo_kv260_kit"} < found.keys()
     assert "gone.weights does not exist" in found["lost"]["detail"]
     assert "podman" in found["nano"]["detail"]

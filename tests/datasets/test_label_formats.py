@@ -1,5 +1,7 @@
 """Polygon, OBB and pose rows, Pascal VOC XML, and Roboflow's COCO files."""
 
+import json
+
 import pytest
 
 from edgekiln.datasets.labels import Truth
@@ -113,3 +115,19 @@ def test_each_folders_coco_file_speaks_of_its_own_pictures_and_class_ids(tmp_pat
     assert dataset.truths(["cat", "dog"]) == [[Truth(0, BOX)], [Truth(1, BOX)]]
     with pytest.raises(KilnError, match="holds COCO JSON, which names its own classes"):
         select(tmp_path, tmp_path / "set", tmp_path / "set", names=["cat", "dog"])
+
+
+@pytest.mark.parametrize(
+    ("section", "entry", "said"),
+    [
+        ("images", {"id": "0", "file_name": "b.png"}, "the id 0 to two images, a.png and b.png"),
+        ("categories", {"id": 1, "name": "dog"}, "the id 1 to two categories, cat and dog"),
+    ],
+)
+def test_one_coco_id_for_two_things_is_refused_but_a_repeated_entry_is_not(labelled, section, entry, said):
+    data = json.loads(roboflow_coco(["cat"], {"a.png": "cat"}))
+    data["images"] *= 2
+    assert labelled("result.json", json.dumps(data)).truths(["cat"]) == [[Truth(0, BOX)]]
+    data[section].append(entry)
+    with pytest.raises(KilnError, match=said):
+        labelled("result.json", json.dumps(data))

@@ -3,6 +3,8 @@
 import json
 import shutil
 import sys
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -10,7 +12,10 @@ import pytest
 import yaml
 
 from edgekiln.cli.main import main
+from edgekiln.datasets.selection import select
 from edgekiln.datasets.shapes import write_scenes
+from edgekiln.plan.project import Project
+from edgekiln.records.steps import SelectPictures
 from tests.support.needs import ROOT
 from tests.support.projects import Run
 
@@ -52,3 +57,13 @@ def config():
     values = yaml.safe_load(Path("config.yaml").read_text())
     jsonschema.validate(values, json.loads(Path("config.schema.json").read_text()))
     return values
+
+
+def selected(use):
+    """The pictures that a build of the target `t` would choose."""
+    project = Project([Path("config.yaml")])
+    steps = (job.spec for job in project.goals["t"].archive.job.chain)
+    step = next(each for each in steps if isinstance(each, SelectPictures) and each.use == use)
+    files = {"images": Path(step.images.path), "labels": step.labels and Path(step.labels.path), "leave_out": None}
+    with ExitStack() as stack:
+        return select(replace(step, **files), stack)

@@ -26,12 +26,12 @@ def _option(text: str, metavar: str, panel: str | None = None) -> Any:
 def add(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="An ONNX file or a Darknet cfg: a path or a URL.")],
     weights: Annotated[str | None, typer.Argument(metavar="[WEIGHTS]", help="After a cfg, its weights.")] = None,
-    names: Annotated[str | None, _option("The class names, one a line.", "FILE")] = None,
+    names: Annotated[str | None, _option("The class names, one a line, or a data.yaml or obj.data.", "FILE")] = None,
     size: Annotated[tuple[int, int] | None, _option("The input size, in place of the file's.", "WIDTH HEIGHT")] = None,
     name: Annotated[str | None, _option("The model's name. By default the file's.", "NAME")] = None,
     data: Annotated[
         str | None,
-        _option("A data.yaml, or a data set's folder or zip: train calibrates, valid judges.", "PATH", _DATA),
+        _option("A data.yaml, obj.data, folder or zip: train calibrates, valid judges.", "PATH", _DATA),
     ] = None,
     pictures: Annotated[
         str | None, _option("In place of --data: a folder, archive or list. INT8 needs one of the two.", "PATH", _DATA)
@@ -109,9 +109,15 @@ def _stated(**values: Any) -> dict[str, Any]:
 
 
 def _check_files(model: str, weights: str | None, onnx_keys: list[str]) -> None:
+    from edgekiln.sources.onnx.other_formats import advice_by_name
+
     suffix = _path_of(model).suffix.lower()
     if weights is None and suffix in (".cfg", ".weights"):
         raise KilnError("A Darknet model is two files. Give the cfg and then its weights: edgekiln add CFG WEIGHTS")
+    if weights is None and suffix in (".yaml", ".yml", ".data"):
+        raise KilnError(f"{_path_of(model).name} is not a model. Give the model first, and a data set after --data.")
+    if weights is None and (advice := advice_by_name(_path_of(model).name if "://" in model else model)):
+        raise KilnError(advice)
     if weights is not None and suffix == ".onnx":
         raise KilnError(
             f"An ONNX model is one file, but {_path_of(weights).name!r} follows it. A data set goes after --data, "

@@ -23,6 +23,7 @@ def init(folder: Annotated[Path, typer.Argument(help="It is made if it does not 
     say("\nNext, add your model, or build the demo:")
     if not folder.samefile("."):
         say(f"  {change_folder(folder)}")
+    say("  edgekiln add MODEL.onnx --data data.yaml --device jetson-orin")
     say("  edgekiln add MODEL.cfg MODEL.weights --pictures PHOTOS")
     say("  snakemake --cores 4 demo")
 

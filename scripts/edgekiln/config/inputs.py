@@ -93,10 +93,10 @@ class DatasetConfig(ConfigSection):
     folder: _InnerPaths | None = None
     """The part of `images` to use, such as valid/images in an archive: one or more folders or list files."""
     labels: SourceConfig | None = None
-    """A COCO JSON file, or a folder or archive that holds YOLO .txt files, `_annotations.coco.json` or Pascal VOC
-    XML. It may be the same as `images`."""
+    """A COCO JSON file, or a folder or archive that holds YOLO .txt files, COCO JSON or Pascal VOC XML.
+    It may be the same as `images`."""
     labels_folder: _InnerPaths | None = None
-    """The part of `labels` to use: one or more folders."""
+    """The part of `labels` to use: one or more folders or COCO JSON files."""
     names: Annotated[list[str], Field(min_length=1)] | None = None
     """The classes that the ids in .txt labels stand for, where they are not the model's. They are paired by name."""
     keypoints: bool | None = None

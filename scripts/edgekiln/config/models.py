@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from edgekiln.config.fields import ConfigSection
 from edgekiln.config.inputs import SourceConfig
@@ -34,6 +34,8 @@ class InputConfig(ConfigSection):
 
 class ModelConfig(ConfigSection):
     """An ONNX file, or a Darknet detector."""
+
+    model_config = ConfigDict(json_schema_extra={"dependentRequired": {"cfg": ["weights"], "weights": ["cfg"]}})
 
     onnx: SourceConfig | None = None
     """The file as it was exported, in place of `cfg` and `weights`. Its external data must lie beside it."""

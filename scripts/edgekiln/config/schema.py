@@ -33,7 +33,7 @@ class Config(ConfigSection):
     """An edgekiln project."""
 
     models: dict[Name, ModelConfig] = {}
-    """Darknet detectors, by name."""
+    """ONNX files and Darknet detectors, by name."""
     datasets: dict[Name, DatasetConfig] = {}
     """Pictures for calibration and for the accuracy gate, by name."""
     targets: dict[Name, Target] = {}

@@ -1,11 +1,12 @@
-"""Labels in COCO's JSON format: one file for the set, or one in each folder, as Roboflow exports them."""
+"""Labels in COCO's JSON format: one file for the set, or one for each of its splits."""
 
 import json
 import math
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from edgekiln.datasets.files import Files
@@ -15,7 +16,7 @@ from edgekiln.errors import KilnError
 from edgekiln.text import decode_text, read_text
 
 MAX_JSON_BYTES = 2 * 1024**3
-ROBOFLOW_FILE = "_annotations.coco.json"
+_PREFIX = "instances_"  # COCO and CVAT put the split's name after it
 
 
 class _Picture(NamedTuple):
@@ -54,19 +55,44 @@ class CocoLabels(_Labels):
 
 
 class CocoFolders(_Labels):
-    """Several files as one. Each speaks of the pictures in its own folder, and numbers the classes in its own way."""
+    """Several files as one. Each speaks of the pictures of its folder or split, and has its own class ids."""
 
     def __init__(self, files: Files, documents: Sequence[str], name: str, pictures: Sequence[str]) -> None:
         class_ids: dict[str, int] = {}
         merged: dict[str, _Picture] = {}
         for file in sorted(documents):
-            place = f"{name}/{file}"
+            place, stem = f"{name}/{file}", PurePosixPath(file).stem
+            folder = posixpath.join(posixpath.dirname(file), stem.removeprefix(_PREFIX))
             document = _parse(decode_text(files.read(file), place), place)
             ids = [class_ids.setdefault(category, len(class_ids)) for category in document.categories]
             for key, picture in document.pictures.items():
                 truths = [truth._replace(class_id=ids[truth.class_id]) for truth in picture.truths]
-                merged[posixpath.join(posixpath.dirname(file), key)] = picture._replace(truths=truths)
+                if (path := posixpath.join(folder, key)) in merged:
+                    raise KilnError(f"{place} and another COCO file both list {key}. Name the one that you mean.")
+                merged[path] = picture._replace(truths=truths)
         super().__init__(_Document(list(class_ids), merged), name, pictures)
+
+
+def coco_documents(names: Iterable[str], pictures: Iterable[str], read: Callable[[str], bytes]) -> list[str]:
+    """Return the COCO files among these. Where some are named for instances, the others hold captions or keypoints."""
+    stems = {PurePosixPath(each).stem for each in pictures}
+    found = [each for each in names if each.lower().endswith(".json") and PurePosixPath(each).stem not in stems]
+    instances = [each for each in found if PurePosixPath(each).name.startswith(_PREFIX)]
+    return instances or [each for each in found if each.endswith(".coco.json") or _has_coco_keys(read(each))]
+
+
+def listed_files(data: bytes) -> list[str]:
+    """Return the pictures that a COCO file names, quickly, and even if it is damaged."""
+    values = re.findall(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")', data.decode(json.detect_encoding(data), "replace"))
+    try:
+        return [name.replace("\\", "/") for name in json.loads(f"[{','.join(values)}]")]
+    except ValueError:
+        return [value[1:-1] for value in values]
+
+
+def _has_coco_keys(data: bytes) -> bool:
+    text = data.decode(json.detect_encoding(data), "replace")
+    return '"images"' in text and '"categories"' in text
 
 
 def _parse(text: str, name: str) -> _Document:
@@ -87,6 +113,8 @@ def _read(data: Any, name: str) -> _Document:
     """Some tools write numbers as text, in one list and not in another."""
     categories = _real_categories(data)
     class_ids = {_id(category["id"]): index for index, category in enumerate(categories)}
+    _check_ids(categories, "name", "categories", name)
+    _check_ids(data["images"], "file_name", "images", name)
     truths: dict[object, list[Truth]] = defaultdict(list)
     pictures: dict[str, _Picture] = {}
     for each in data["images"]:
@@ -104,6 +132,16 @@ def _read(data: Any, name: str) -> _Document:
         truth = Truth(class_id, (left, top, width, height), bool(float(each.get("iscrowd") or 0)))
         truths[_id(each["image_id"])].append(truth)
     return _Document([str(category["name"]) for category in categories], pictures)
+
+
+def _check_ids(entries: Iterable[Any], key: str, what: str, name: str) -> None:
+    seen: dict[object, object] = {}
+    for each in entries:
+        if (first := seen.setdefault(_id(each["id"]), each[key])) != each[key]:
+            raise KilnError(
+                f"{name} gives the id {each['id']} to two {what}, {first} and {each[key]}, so their annotations cannot "
+                "be told apart. If two files were merged, give the second one's ids new numbers."
+            )
 
 
 def _id(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Protocol
@@ -14,7 +15,7 @@ MAX_LIST_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 32  # of the folders by which a path from another machine is matched
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 PICTURE_TREES = ("images", "JPEGImages")
-SPLITS = {"train": ("train", "training"), "valid": ("valid", "val", "validation"), "test": ("test", "testing")}
+_SPLIT = re.compile(r"(?:obj_)?(train|val|test)(?:ing|id|idation)?(?:\d{4}|_data)?", re.IGNORECASE)
 
 
 class Files(Protocol):
@@ -27,6 +28,11 @@ def is_hidden(name: str) -> bool:
     """Whether this is a thumbnail, a resource fork or the like, which a system left among the user's files."""
     parts = PurePosixPath(name).parts
     return any(part in ("__MACOSX", "@eaDir") or (part.startswith(".") and part != "..") for part in parts)
+
+
+def split_of(name: str) -> str | None:
+    """Return train, val or test for a name such as valid, COCO's val2017 or CVAT's obj_Validation_data."""
+    return match[1].lower() if (match := _SPLIT.fullmatch(name)) else None
 
 
 def _read(path: Path) -> bytes:
@@ -142,6 +148,6 @@ def joined(base: PurePath, path: str) -> PurePosixPath:
 def endings(path: str) -> Iterator[str]:
     """The path without its first folder, then without two, and so on. A split's name near the end is never dropped."""
     parts = PurePosixPath(path).parts[-MAX_DEPTH:]
-    splits = [index for index, part in enumerate(parts) if any(part.lower() in each for each in SPLITS.values())]
+    splits = [index for index, part in enumerate(parts) if split_of(part)]
     last = splits[-1] if splits and splits[-1] >= len(parts) - 3 else len(parts) - 1
     return ("/".join(parts[start:]) for start in range(1, last + 1))

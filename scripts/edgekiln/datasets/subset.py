@@ -10,7 +10,7 @@ from edgekiln.text import decode_text, shortened
 
 
 class Subset:
-    """The files in some folders, and those that some lists name. They keep the names that they have in the whole."""
+    """Some files, those in some folders, and those that some lists name. They keep their names in the whole."""
 
     def __init__(self, whole: Files, parts: Sequence[str], name: str) -> None:
         self._whole, self._all, self._name = whole, set(whole.names()), name
@@ -28,6 +28,8 @@ class Subset:
             text = decode_text(self._whole.read(part), place)
             paths = listed_paths(text, PurePosixPath("/", part), place, lambda path: str(path)[1:] in self._all)
             return [str(path)[1:] for path in paths]
+        if part in self._all:
+            return [part]
         members = [name for name in self._all if part == "." or name.startswith(f"{part}/")]
         if not members:
             folders = sorted({posixpath.dirname(name) for name in self._all if not is_hidden(name)} - {""})

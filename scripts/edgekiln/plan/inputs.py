@@ -74,6 +74,8 @@ def plan_evaluation(config: Config, target: Target, lock_file: str, calibration:
         )
     needing = [key for key in _NEED_LABELS if getattr(evaluation, key) is not None]
     task = config.models[target.model].task
+    if config.models[target.model].onnx and task != "detect":  # other tasks have a figure to drop without labels
+        needing = [key for key in needing if key != "max_drop"]
     has_boxes = task in (None, "detect")
     if needing and not has_boxes:
         raise KilnError(

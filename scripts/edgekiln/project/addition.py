@@ -1,7 +1,8 @@
 """The entries that `edgekiln add` makes, and the checks that they pass first. Those are the build's own."""
 
+import logging
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,16 @@ from edgekiln.model.graph import Model
 from edgekiln.plan.project import Project
 from edgekiln.project.config_file import Entries, add_entries
 from edgekiln.project.data.classes import Classes, are_numbered, can_name, find_difference, refusal
-from edgekiln.project.data.sets import Data, from_data, from_pictures, unread
-from edgekiln.project.data.trial import describe_data, try_selection
+from edgekiln.project.data.sets import Data, class_folders, from_data, from_pictures, unread
+from edgekiln.project.data.trial import classes_to_check, describe_data, try_selection
 from edgekiln.project.given import GivenFile
-from edgekiln.project.new_model import read_new_model
+from edgekiln.project.names_file import NamesFile
+from edgekiln.project.new_model import NewModel, read_new_model
 from edgekiln.records.jobs import Input
 from edgekiln.records.spec import StepSpec
-from edgekiln.store.atomic import staged_file
 from edgekiln.store.sharing import exclusively
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +51,10 @@ class Addition:
         existing = Project([file]).config
         self.target = request.target or self._usual_target(existing)
         self.is_new_model = self.model not in existing.models
+        self.names_file = NamesFile(file.parent / f"{self.model}.names")
         self.files = self._earlier_names(existing) | dict(request.files)
+        self.options = self._earlier_options(existing) | dict(request.options)
         self.data = unread(given) if (given := request.data or request.pictures) else None
-        self.new_names: str | None = None  # the text of a names file that is to be written
 
     def check(self) -> dict[str, str]:
         """Return what was found, in words. The quick checks come before any download."""
@@ -59,14 +63,20 @@ class Addition:
                 f"{self.request.settings['device']} runs this model in INT8, which is fitted on your own pictures. "
                 "Add --pictures FOLDER, with about 100 like those that the device will see, or --data data.yaml."
             )
-        config = self._plan().config
+        target = self._plan().config.targets[self.target]
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
             self.files = {key: each.fetched(scratch) for key, each in self.files.items()}
-            model, description = read_new_model(config.models[self.model], self.files)
-            target = config.targets[self.target]
-            check_support(model, target.family, target.device, target.chosen_precision, target.outputs)
-            return {"model": description, **self._check_fit(model), **self._check_data(model, scratch)}
+            readable = dict(self.files)
+            if "names" in readable:
+                self.files["names"], readable["names"] = self.names_file.follow(readable["names"], scratch)
+            new = read_new_model(self._plan().config.models[self.model], readable)
+            self.data = self._find_data(new.model.spec.task, scratch)
+            if self._shows_a_classifier(new):
+                self.options["task"] = "classify"
+                new = read_new_model(self._plan().config.models[self.model], readable)
+            check_support(new.model, target.family, target.device, target.chosen_precision, target.outputs)
+            return {"model": new.description, **self._check_fit(new.model), **self._check_data(new.model, scratch)}
 
     def write(self) -> Project:
         """Return the project as it now is. An entry that the config has already, just as we would write it, is used."""
@@ -78,25 +88,14 @@ class Addition:
             }
             project = self._plan(self.file)
             if any(missing.values()):
-                self._store({section: entries for section, entries in missing.items() if entries})
+                with self.names_file.written():
+                    add_entries(self.file, {section: entries for section, entries in missing.items() if entries})
         return project
-
-    def _store(self, entries: Entries) -> None:
-        """The names file is written only if the config is."""
-        if self.new_names is None:
-            return add_entries(self.file, entries)
-        with staged_file(self._names_file) as staged:
-            staged.write_text(self.new_names, encoding="utf-8")
-            return add_entries(self.file, entries)
 
     @property
     def _precision(self) -> str | None:
         device = DEVICES.get(self.request.settings["device"])
         return self.request.settings.get("precision", device.precisions[0]) if device else None
-
-    @property
-    def _names_file(self) -> Path:
-        return self.file.with_name(f"{self.model}.names")
 
     def _usual_target(self, existing: Config) -> str:
         """An ONNX model's target gains the precision only to tell it from an earlier one."""
@@ -110,13 +109,18 @@ class Addition:
     def _earlier_names(self, existing: Config) -> dict[str, GivenFile]:
         """The names that the model took from a data set also serve its later targets."""
         names = existing.models[self.model].names if self.model in existing.models else None
-        is_ours = names is not None and names.path == str(self._names_file) and self._names_file.is_file()
-        return {"names": GivenFile("--names", self._names_file)} if is_ours else {}
+        file = self.names_file.path
+        return {"names": GivenFile("--names", file)} if names and names.path == str(file) and file.is_file() else {}
+
+    def _earlier_options(self, existing: Config) -> dict[str, Any]:
+        """What was said of an ONNX file need not be said again for its next target."""
+        model = existing.models.get(self.model)
+        return model.model_dump(include={"task", "size", "input"}, exclude_none=True) if model and model.onnx else {}
 
     def _entries(self, folder: Path | None = None) -> Entries:
         """With no folder, paths are absolute."""
         files = sorted(self.files.items(), key=lambda item: item[0] == "names")
-        model = {key: each.entry(folder) for key, each in files} | dict(self.request.options)
+        model = {key: each.entry(folder) for key, each in files} | self.options
         target: dict[str, Any] = {"model": self.model, **self.request.settings}
         if not self.data:
             return {"models": {self.model: model}, "targets": {self.target: target}}
@@ -158,32 +162,39 @@ class Addition:
                 return {"DPU": " ".join([f"It fits fingerprint {step.fingerprint:#x}.", *inexact])}
         return {}
 
-    def _check_data(self, model: Model, scratch: Path) -> dict[str, str]:
-        request, task, labels = self.request, model.spec.task, model.spec.labels
+    def _find_data(self, task: str, scratch: Path) -> Data | None:
+        request = self.request
         if request.labels and task != "detect":
             raise KilnError(f"--labels gives boxes, and this model's task is {task}. Leave it out.")
         if request.data:
-            self.data = from_data(request.data.fetched(scratch), task, scratch)
-        elif request.pictures:
-            given = request.labels and request.labels.fetched(scratch)
-            self.data = from_pictures(request.pictures.fetched(scratch), given, task, scratch)
-        else:
+            return from_data(request.data.fetched(scratch), task, scratch)
+        labels = request.labels and request.labels.fetched(scratch)
+        return from_pictures(request.pictures.fetched(scratch), labels, task, scratch) if request.pictures else None
+
+    def _shows_a_classifier(self, new: NewModel) -> bool:
+        """A vector with no softmax may be an embedding. With a folder of pictures for each value, it holds logits."""
+        is_open = self.is_new_model and "task" not in self.options and new.model.spec.task == "tensors"
+        return is_open and self.data is not None and len(class_folders(self.data.sets)) == new.vector_length
+
+    def _check_data(self, model: Model, scratch: Path) -> dict[str, str]:
+        if not self.data:
             return {}
-        classes = {}
-        if self.data.classes:
-            labels, classes["classes"] = self._check_classes(self.data, self.data.classes, labels)
+        task, labels, said = model.spec.task, model.spec.labels, {}
+        classes = classes_to_check(self.data, task, labels)
+        if classes and self.request.data:
+            labels, said["classes"] = self._check_classes(self.data, classes, labels)
+        elif classes and (difference := find_difference(classes, labels)):
+            log.warning("%s\nGive the data set after --data to have its classes checked and paired.", difference)
         try_selection(self._planned(), self.data, labels, scratch)
-        return describe_data(self.data, task, labels, calibrates=self._precision == "int8") | classes
+        return describe_data(self.data, task, labels, calibrates=self._precision == "int8") | said
 
     def _check_classes(self, data: Data, classes: Classes, labels: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
         """Return the classes that the model will have, and a sentence on them."""
         if self.is_new_model and "names" not in self.files and can_name(classes, labels):
-            self._take_names(classes.names)
+            self.files["names"] = self.names_file.take(classes.names, classes.found_in)
             order = "" if classes.by_id else " Check that they are in the order of the model's class ids."
-            taken = (
-                f"The model's are only numbered, so it takes those of {classes.found_in}: see {self._names_file.name}."
-            )
-            return tuple(classes.names), taken + order
+            taken = f"The model's are only numbered, so it takes those of {classes.found_in}"
+            return tuple(classes.names), f"{taken}: see {self.names_file.path.name}.{order}"
         if not (difference := find_difference(classes, labels)):
             how = "are as many as the model's" if are_numbered(labels) else "match the model's"
             return labels, f"Those of {classes.found_in} {how}."
@@ -192,14 +203,3 @@ class Addition:
         if classes.by_id and data.evaluation.labels:
             self.data = data.with_names(classes.names)
         return labels, f"Those of {classes.found_in} differ from the model's, and are paired with them by name."
-
-    def _take_names(self, names: Sequence[str]) -> None:
-        text, file = "".join(f"{' '.join(name.split())}\n" for name in names), self._names_file
-        if not file.exists() and not file.is_symlink():
-            self.new_names = text
-        elif file.read_bytes() != text.encode():
-            raise KilnError(
-                f"The model's classes are only numbered, and {file.name}, where the data set's names would go, already "
-                f"holds others. Use it with --names {file.name}, or give the model another --name."
-            )
-        self.files["names"] = GivenFile("--names", file)

@@ -24,6 +24,7 @@ class GivenFile:
     path: Path = Path()  # where it can be read; for a URL, only once it is fetched
     url: str | None = None
     sha256: str | None = None
+    called: str | None = None  # for a copy: what messages call the original
 
     @classmethod
     def parse(cls, text: str, option: str) -> Self:
@@ -38,7 +39,9 @@ class GivenFile:
 
     @property
     def shown(self) -> str:
-        return (file_name(self.url) or public_url(self.url)) if self.url else os.path.relpath(self.path)
+        if self.url:
+            return file_name(self.url) or public_url(self.url)
+        return self.called or os.path.relpath(self.path)
 
     def fetched(self, scratch: Path) -> Self:
         """A URL gains its checksum. The cache keeps the file, so the build does not fetch it again."""

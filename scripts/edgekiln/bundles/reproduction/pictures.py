@@ -9,7 +9,6 @@ from typing import Any
 
 from edgekiln.bundles.manifests import RawRecord
 from edgekiln.bundles.reproduction.finder import Finder, source_name
-from edgekiln.datasets.coco_labels import ROBOFLOW_FILE
 from edgekiln.datasets.dataset import altered_copies, choose, picture_names, save_dataset
 from edgekiln.datasets.files import Folder
 from edgekiln.datasets.opening import LabelOptions, open_labels
@@ -72,13 +71,13 @@ def _find_labels(record: RawRecord, source: Mapping[str, Any], finder: Finder, p
 
 
 def _possible_labels(record: RawRecord, source: Mapping[str, Any], finder: Finder) -> Iterator[Path]:
-    texts = [file for file in finder.files if file.suffix.lower() in (".txt", ".xml") or file.name == ROBOFLOW_FILE]
+    texts = [file for file in finder.files if file.suffix.lower() in (".txt", ".xml", ".json")]
     name, stems = source_name(source), {Path(each).stem for each in record["facts"]["pictures"]}
     yield from (folder for file in texts for folder in file.parents if folder.name == name)
-    near = dict.fromkeys(file.parent for file in texts if file.stem in stems or file.name == ROBOFLOW_FILE)
+    near = dict.fromkeys(file.parent for file in texts if file.stem in stems or file.suffix == ".json")
     yield from near
     if inner := _label_options(record).labels_folder:
-        yield from (folder for each in near for folder in each.parents if (folder / inner[0]).is_dir())
+        yield from (folder for each in near for folder in (each, *each.parents) if (folder / inner[0]).exists())
     yield from finder.folders
     if record["inputs"]["labels"]:
         yield finder.source(record["inputs"]["labels"], source)

@@ -1,51 +1,65 @@
-"""Reads the data.yaml of Ultralytics and Roboflow. Its `download` script is never run."""
+"""Reads the data.yaml of Ultralytics and Roboflow, or Darknet's obj.data. A `download` script is never run."""
 
 import logging
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from edgekiln.config.document import read_document
-from edgekiln.datasets.files import LIST_SUFFIXES, endings, joined
+from edgekiln.config.document import Document, read_document
+from edgekiln.datasets.files import LIST_SUFFIXES, endings, joined, split_of
 from edgekiln.errors import KilnError
+from edgekiln.project.data.class_lists import names_in, read_class_list
+from edgekiln.project.data.classes import Classes
+from edgekiln.project.data.darknet_data import names_file, read_darknet_data
 from edgekiln.project.data.layout import Layout
 from edgekiln.project.data.trees import Disk, Tree
 from edgekiln.text import shortened
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".yaml", ".yml")
-_VALID_KEYS = ("val", "valid", "validation")
-_KEYS = ("path", "train", *_VALID_KEYS, "test", "names", "nc")
+YAML_SUFFIXES, DARKNET_SUFFIX = (".yaml", ".yml"), ".data"
 
 
 class DataYaml:
     def __init__(self, tree: Tree, file: PurePosixPath) -> None:
-        self._tree, self._folder, self._name = tree, file.parent, tree.shown(file)
-        try:
-            self._document = read_document(tree.on_disk(file), self._name)
-        except KilnError as error:  # its example of keys is that of config.yaml
-            raise KilnError(str(error).replace("`models:` and `targets:`", "`train:` and `val:`")) from None
+        self._tree, self._file, self._folder, self._name = tree, file, file.parent, tree.shown(file)
+        self._is_darknet = file.suffix.lower() == DARKNET_SUFFIX
+        self._document = read_darknet_data(tree, file) if self._is_darknet else self._read_yaml()
         self._values = self._document.values
 
     @property
     def has_splits(self) -> bool:
-        return any(self._values.get(key) for key in ("train", *_VALID_KEYS, "test"))
+        return any(value for key, value in self._values.items() if split_of(key))
 
     def layout(self) -> Layout:
         for key, mistake in self._document.mistakes:
-            if key[0] in _KEYS:
+            if key[0] in ("path", "names", "nc") or split_of(str(key[0])):
                 raise KilnError(f"{self._document.place(key)}: `{key[-1]}`: {mistake}")
         if not self.has_splits:
             keys = shortened([key[:40] for key in self._values]) or "none"
             raise KilnError(
                 f"{self._name} has no `train:` or `val:` that says where the pictures are. Its keys: {keys}."
             )
-        train = self._split("train")
-        valid = next(filter(None, map(self._split, (*_VALID_KEYS, "test"))), [])
+        train, valid = self._first("train"), self._first("val") or self._first("test")
         if not train and not valid:
             raise KilnError(f"None of the folders that {self._name} names is there. Unpack the whole export beside it.")
-        return Layout(train, valid, self._names(), bool(self._values.get("kpt_shape")), self._name)
+        return Layout(train, valid, self._classes(), bool(self._values.get("kpt_shape")))
+
+    def _read_yaml(self) -> Document:
+        try:
+            return read_document(self._tree.on_disk(self._file), self._name)
+        except KilnError as error:  # its example of keys is that of config.yaml
+            raise KilnError(str(error).replace("`models:` and `targets:`", "`train:` and `val:`")) from None
+
+    def _classes(self) -> Classes | None:
+        if not self._is_darknet:
+            names = names_in(self._document)
+            return Classes(names, self._name, by_id=True) if names else None
+        file = names_file(self._tree, self._file, self._document)
+        return Classes(read_class_list(self._tree, file), self._tree.shown(file), by_id=True) if file else None
+
+    def _first(self, split: str) -> list[PurePosixPath]:
+        """The key may be `val`, `valid`, or CVAT's `Validation`."""
+        return next(filter(None, (self._split(key) for key in self._values if split_of(key) == split)), [])
 
     def _at(self, key: str) -> str:
         return f"{self._document.place((key,))}: `{key}`"
@@ -64,15 +78,17 @@ class DataYaml:
                 return path
             if self._tree.is_file(path):
                 raise KilnError(f"{self._at(key)} is the file {entry[:200]!r}, and must be a folder or a .txt list.")
-        if key == "test":
+        if split_of(key) == "test":
             return None
-        if "roboflow" in self._values:  # it lists all three splits, even those that it left empty
+        # Roboflow lists the splits that it left empty too, and Darknet trains without its `valid`.
+        if "roboflow" in self._values or (self._is_darknet and split_of(key) == "val"):
             log.warning("%s is %r, which the export does not hold.", self._at(key), entry[:200])
             return None
         script = " edgekiln never runs `download`: fetch the data set first." * ("download" in self._values)
+        advice = "Correct that line" if self._is_darknet else "Set `path` to the data set's folder"
         raise KilnError(
             f"{self._at(key)} is {entry[:200]!r}, but there is no {self._tree.shown(tried[0])}.{script} "
-            "Set `path` to the data set's folder, or name the pictures with --pictures."
+            f"{advice}, or name the pictures with --pictures."
         )
 
     def _places(self, entry: str) -> Iterator[PurePosixPath]:
@@ -97,28 +113,6 @@ class DataYaml:
             yield from (joined(base, path) for base in bases)
         if isinstance(self._tree, Disk) and path:
             yield joined(Path.cwd(), path)
-
-    def _names(self) -> list[str] | None:
-        value, count = self._values.get("names"), self._values.get("nc")
-        if count is not None and not (isinstance(count, str) and count.isdecimal() and len(count) < 6):
-            raise KilnError(f"{self._at('nc')} is {str(count)[:80]!r}, and must be the number of classes.")
-        if not value:
-            return [f"class {index}" for index in range(int(count))] if count else None
-        names = self._by_id(value) if isinstance(value, dict) else value
-        if not isinstance(names, list) or not all(isinstance(name, str | None) for name in names):
-            raise KilnError(f"{self._at('names')} must be a list such as [cat, dog], or lines such as `0: cat`.")
-        if count and int(count) != len(names):
-            raise KilnError(f"{self._at('nc')} is {count}, but `names` has {len(names)} classes. Correct one of them.")
-        return [" ".join(str(name).split()) for name in names]
-
-    def _by_id(self, names: dict[str, Any]) -> list[Any]:
-        ids = [str(index) for index in range(len(names))]
-        if odd := sorted(names.keys() - set(ids)):
-            raise KilnError(
-                f"{self._at('names')} has the id {odd[0][:80]!r}, but {len(names)} classes need the ids 0 to "
-                f"{len(names) - 1}. Number them from 0, with no gap."
-            )
-        return [names[key] for key in ids]
 
 
 def _with_slashes(path: str) -> str:

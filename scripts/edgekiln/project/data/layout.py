@@ -3,12 +3,13 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from edgekiln.project.data.classes import Classes
+
 
 class Layout(NamedTuple):
     """Each split is some folders or list files. One of the two may be empty."""
 
     train: list[PurePosixPath]
     valid: list[PurePosixPath]
-    names: list[str] | None = None  # the classes, by their ids in the labels
+    classes: Classes | None = None
     keypoints: bool = False
-    described_in: str = ""  # the data.yaml, for messages

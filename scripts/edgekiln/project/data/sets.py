@@ -7,13 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from edgekiln.datasets.dataset import picture_names
-from edgekiln.datasets.files import Files
+from edgekiln.datasets.files import Files, split_of
 from edgekiln.datasets.opening import LabelOptions, open_files, open_labels
 from edgekiln.datasets.subset import Subset
 from edgekiln.project.data.classes import Classes
-from edgekiln.project.data.label_search import find_labels
+from edgekiln.project.data.label_search import FoundLabels, find_labels
 from edgekiln.project.data.layout import Layout
-from edgekiln.project.data.splits import find_layout, pictures_folder
+from edgekiln.project.data.splits import find_layout, pictures_folder, without_masks
 from edgekiln.project.data.trees import Place, Tree, open_tree
 from edgekiln.project.given import GivenFile
 
@@ -64,12 +64,13 @@ def unread(given: GivenFile) -> Data:
 def from_pictures(pictures: GivenFile, labels: GivenFile | None, task: str, scratch: Path) -> Data:
     only = _listed(NewSet("pictures", Place(pictures)))
     with ExitStack() as stack:
-        place = Place(labels) if labels else None
-        if task == "detect" and not place:
-            tree = open_tree(pictures, scratch, stack)
-            place = find_labels(tree, {tree.start: tree.pictures(tree.start)}, expected=False)
-    only, _ = _labelled(only, place)
-    return Data(only, only)
+        tree, found = open_tree(pictures, scratch, stack), FoundLabels(Place(labels) if labels else None)
+        if (start := without_masks(tree, tree.start)) != tree.start:
+            only = _listed(NewSet("pictures", tree.place([start])))
+        if task == "detect" and not labels:
+            found = find_labels(tree, {start: tree.pictures(start)}, expected=False)
+    only, _ = _labelled(only, found.place)
+    return Data(only, only, found.classes)
 
 
 def from_data(data: GivenFile, task: str, scratch: Path) -> Data:
@@ -77,7 +78,7 @@ def from_data(data: GivenFile, task: str, scratch: Path) -> Data:
         tree = open_tree(data, scratch, stack)
         layout = find_layout(tree)
         if layout is None:
-            layout, splits = Layout([], []), {"pictures": [pictures_folder(tree, tree.start)]}
+            layout, splits = Layout([], []), {"pictures": [pictures_folder(tree, without_masks(tree, tree.start))]}
         else:
             valid = [] if layout.valid == layout.train else layout.valid
             splits = {role: paths for role, paths in (("train", layout.train), ("valid", valid)) if paths}
@@ -86,13 +87,23 @@ def from_data(data: GivenFile, task: str, scratch: Path) -> Data:
             _listed(NewSet(role, tree.place(list(each), _listed_files(tree, each))))
             for role, each in zip(splits, pictures, strict=True)
         ]
-        classes = Classes(layout.names, layout.described_in, by_id=True) if layout.names else None
+        classes = layout.classes
         if task == "detect":
-            sets[-1], own = _labelled(sets[-1], find_labels(tree, pictures[-1], expected=True), layout.keypoints)
-            classes = own or classes
-        elif task == "classify":
-            classes = _folder_classes(tree, pictures)
-    return Data(sets[0], sets[-1], None if task == "tensors" else classes)
+            found = find_labels(tree, pictures[-1], expected=True)
+            sets[-1], own = _labelled(sets[-1], found.place, layout.keypoints)
+            classes = own or classes or found.classes
+    return Data(sets[0], sets[-1], classes if task == "detect" else None)
+
+
+def class_folders(sets: Sequence[NewSet]) -> list[str]:
+    """Return the names of a folder-a-class set's folders, sorted, which is how Ultralytics and torchvision number them.
+
+    The list is empty for any other set.
+    """
+    folders = [{PurePosixPath(name).parent for name in each.pictures} for each in sets]
+    are_side_by_side = all(len({folder.parent for folder in each}) == 1 for each in folders)
+    names = sorted({folder.name for each in folders for folder in each})
+    return names if are_side_by_side and len(names) > 1 and all(names) and not all(map(split_of, names)) else []
 
 
 def _listed_files(tree: Tree, pictures: dict[PurePosixPath, list[PurePosixPath]]) -> list[PurePosixPath]:
@@ -116,11 +127,3 @@ def _labelled(new: NewSet, labels: Place | None, keypoints: bool = False) -> tup
         opened = open_labels(labels.source.path, labels.source.shown, new.pictures, stack, LabelOptions(labels.parts))
     classes = Classes(opened.categories, labels.shown, by_id=False) if opened.categories else None
     return replace(new, labels=labels, label_format=opened.format, keypoints=keypoints and not classes), classes
-
-
-def _folder_classes(tree: Tree, splits: Sequence[dict[PurePosixPath, list[PurePosixPath]]]) -> Classes | None:
-    """The folders in alphabetical order, which is how Ultralytics and torchvision number them."""
-    pictures = [(path, file) for split in splits for path, files in split.items() for file in files]
-    if any(file.parent.parent != path for path, file in pictures):
-        return None
-    return Classes(sorted({file.parent.name for _, file in pictures}), tree.given.shown, by_id=False)

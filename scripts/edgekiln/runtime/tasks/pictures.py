@@ -1,27 +1,55 @@
 """Reading a picture and fitting it to a network's input."""
 
 from pathlib import Path
-from typing import Tuple
+from typing import Optional, Tuple
 
 import cv2
 import numpy as np
 
 from ..arrays import Array
 from ..errors import KilnError
+from .picture_files import JPEG_END, JPEG_START, PNG_START, stated_size, with_png_end
 from .spec import Spec
 
-SUFFIXES = (".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+SUFFIXES = (".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+MAX_PIXELS = 250_000_000
 
 
 def decode_picture(data: bytes, name: str) -> Array:
     """Return 8-bit BGR, upright by its EXIF tag, whatever colours and depth the file has."""
-    try:
-        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
-    except cv2.error:
-        picture = None
+    size = stated_size(data)
+    if size and size[0] * size[1] > MAX_PIXELS:
+        raise KilnError(
+            f"{name} is {size[0]:,} x {size[1]:,} pixels, and the limit is {MAX_PIXELS // 10**6} million pixels. "
+            "Shrink it, or cut it into tiles."
+        )
+    picture = _decode(data)
     if picture is None:
-        raise KilnError(f"{name} ({len(data):,} bytes) is not a picture that can be read. Replace or remove it.")
+        picture = _decode_unfinished(data)
+    if picture is None:
+        cause = " It is cut off or damaged, or its values are not of 8 or 16 bits." if size else ""
+        raise KilnError(f"{name} ({len(data):,} bytes) is not a picture that can be read.{cause} Replace or remove it.")
     return picture
+
+
+def _decode(data: bytes) -> Optional[Array]:
+    try:
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
+    except cv2.error:
+        return None
+
+
+def _decode_unfinished(data: bytes) -> Optional[Array]:
+    """Some cameras and downloads leave out a file's end marker. It is read if all of its pixels are there."""
+    if data.startswith(PNG_START):
+        return _decode(with_png_end(data))
+    if not data.startswith(JPEG_START):
+        return None
+    # libjpeg makes up the pixels of a cut-off file, and only then do further bytes change them.
+    body = data.rstrip(b"\xff")
+    picture = _decode(body + JPEG_END)
+    other = None if picture is None else _decode(body + b"\xaa\x55\xaa" + JPEG_END)
+    return picture if picture is not None and other is not None and np.array_equal(picture, other) else None
 
 
 def read_picture(path: Path) -> Array:
