@@ -92,7 +92,7 @@ def listed_files(data: bytes) -> list[str]:
 
 def _has_coco_keys(data: bytes) -> bool:
     text = data.decode(json.detect_encoding(data), "replace")
-    return '"images"' in text and '"categories"' in text
+    return '"images"' in text and '"file_name"' in text
 
 
 def _parse(text: str, name: str) -> _Document:

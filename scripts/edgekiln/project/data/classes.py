@@ -26,7 +26,7 @@ def are_numbered(names: Sequence[str]) -> bool:
 
 def can_name(classes: Classes, labels: Sequence[str]) -> bool:
     """Whether a model that has only numbered classes can take these names."""
-    fits_a_file = all(name.strip() and not name.strip().startswith("# ") for name in classes.names)
+    fits_a_file = all(re.fullmatch(r"\s*(?!# )[^\s\0][^\0]*", name) for name in classes.names)
     return _could_be_any(labels, classes.names) and not are_numbered(classes.names) and fits_a_file
 
 

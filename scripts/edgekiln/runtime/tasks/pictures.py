@@ -13,6 +13,7 @@ from .spec import Spec
 
 SUFFIXES = (".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 250_000_000
+_FILLER = b"\xaa\x55\xaa"
 
 
 def decode_picture(data: bytes, name: str) -> Array:
@@ -48,8 +49,12 @@ def _decode_unfinished(data: bytes) -> Optional[Array]:
     # libjpeg makes up the pixels of a cut-off file, and only then do further bytes change them.
     body = data.rstrip(b"\xff")
     picture = _decode(body + JPEG_END)
-    other = None if picture is None else _decode(body + b"\xaa\x55\xaa" + JPEG_END)
-    return picture if picture is not None and other is not None and np.array_equal(picture, other) else None
+    if picture is None:
+        return None
+    other = _decode(body + _FILLER * 16)  # with no marker after it, libjpeg prints no warning
+    if other is None:
+        other = _decode(body + _FILLER + JPEG_END)
+    return picture if other is not None and np.array_equal(picture, other) else None
 
 
 def read_picture(path: Path) -> Array:
