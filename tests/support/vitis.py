@@ -64,7 +64,9 @@ def board_environment(folder, fingerprint=KV260, python=sys.executable, xdputil=
 
 _FIELDS = {
     "": {"model"},
-    "model": {"name", "kernel", "model_type", "yolo_v3_param", "is_tf"},
+    "model": {"name", "kernel", "model_type", "yolo_v3_param", "yolo_v5_param", "classification_param", "is_tf"},
+    "yolo_v5_param": {"yolo_param", "stride", "max_boxes_num", "max_nms_num"},
+    "classification_param": {"top_k", "test_accuracy", "preprocess_type", "layer_name", "label_type"},
     "kernel": {"name", "mean", "scale"},
     "yolo_v3_param": {
         "num_classes",
@@ -76,23 +78,26 @@ _FIELDS = {
         "layer_name",
     },
 }
+_FIELDS["yolo_param"] = _FIELDS["yolo_v3_param"]
+_MODEL_TYPES = {"YOLOv3": "yolo_v3_param", "YOLOv5": "yolo_v5_param", "CLASSIFICATION": "classification_param"}
 
 
-def parse_prototxt(text, bare=False):
-    """The one model of a prototxt, with a list of values for each field. A field that 2.5 lacks is an error."""
+def parse_prototxt(text, bare=False, release=2.5):
+    """The one model of a prototxt, with a list of values for each field. A field that the release lacks is an error."""
     tokens = iter(re.findall(r'"[^"]*"|[{}]|[^\s:{}]+', text))
 
     def message(kind):
         fields = {}
         while (key := next(tokens, "}")) != "}":
-            assert key in _FIELDS[kind], f"'{kind}' has no field named '{key}'"
+            is_new = (kind, key) == ("yolo_v3_param", "type") and release >= 3
+            assert key in _FIELDS[kind] or is_new, f"'{kind}' has no field named '{key}'"
             token = next(tokens)
             value = message(key) if token == "{" else token if token[0].isupper() else json.loads(token)
             fields.setdefault(key, []).append(value)
         return fields
 
     (model,) = [message("model")] if bare else message("")["model"]
-    assert model["model_type"] == ["YOLOv3"]
+    assert _MODEL_TYPES[model["model_type"][0]] in model
     return model
 
 
@@ -113,12 +118,14 @@ class Box(NamedTuple):
     box: tuple  # left, top, width, height, in pixels of the picture
 
 
-def library_decode(prototxt, outputs, network_size, picture_size):
-    """Decode as xnnpp's yolov3.cpp does, faults and all, and return the best box first.
+def library_decode(prototxt, outputs, network_size, picture_size, release=2.5):
+    """Decode as xnnpp's yolov3.cpp or ofa_yolo.cpp does, faults and all, and return the best box first.
 
     `outputs` maps each tensor's name to its real values, height x width x channels. Sizes are width, height.
     """
-    (yolo,) = parse_prototxt(prototxt)["yolo_v3_param"]
+    model = parse_prototxt(prototxt, release=release)
+    (ofa,) = model.get("yolo_v5_param", [None])
+    (yolo,) = ofa["yolo_param"] if ofa else model["yolo_v3_param"]
     (classes,), (count,), (least,) = yolo["num_classes"], yolo["anchorCnt"], yolo["conf_threshold"]
     matches = ([tensor for name, tensor in outputs.items() if layer in name] for layer in yolo["layer_name"])
     tensors = [found[0] for found in matches if found]
@@ -128,9 +135,14 @@ def library_decode(prototxt, outputs, network_size, picture_size):
         for row, column, anchor in np.argwhere(cells[..., 4] >= -math.log(1 / least - 1)):
             raw = cells[row, column, anchor]
             squashed = 1 / (1 + np.exp(-raw))
-            centre = (np.array([column, row]) + squashed[:2]) / tensor.shape[1::-1]
-            size = np.exp(raw[2:4]) * yolo["biases"][2 * (count * number + anchor) :][:2] / network_size
-            if yolo.get("test_mAP") == [True]:
+            is_v5 = ofa or yolo.get("type") == ["YOLOV5"]
+            offset, growth = (
+                (2 * squashed[:2] - 0.5, 4 * squashed[2:4] ** 2) if is_v5 else (squashed[:2], np.exp(raw[2:4]))
+            )
+            cells_across = np.divide(network_size, ofa["stride"][number]) if ofa else tensor.shape[1::-1]
+            centre = (np.array([column, row]) + offset) / cells_across
+            size = growth * yolo["biases"][2 * (count * number + anchor) :][:2] / network_size
+            if ofa or yolo.get("test_mAP") == [True]:
                 centre, size = _undo_letterbox(centre, size, network_size, picture_size)
             candidates.append((centre - size / 2, size, squashed[4] * squashed[5:]))
     boxes = []

@@ -5,6 +5,7 @@ from edgekiln.model import nodes
 METHODS: dict[type[nodes.Node], str] = {
     nodes.Conv: "conv",
     nodes.ConvTranspose: "conv_transpose",
+    nodes.InsertZeros: "conv_transpose",
     nodes.MaxPool: "max_pool",
     nodes.AvgPool: "avg_pool",
     nodes.GlobalAvgPool: "global_avg_pool",

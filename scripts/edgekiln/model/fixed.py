@@ -16,7 +16,7 @@ class Fix:
     weight: int | None = None  # Conv
     bias: int | None = None  # Conv
     padded: int | None = None  # of a Conv's padded input, where a file gives it a position of its own
-    before_activation: int | None = None  # hard-swish: its input
+    before_activation: int | None = None  # hard-swish and hard sigmoid: their input
     gate: int | None = None  # hard-swish: the hard sigmoid
 
 

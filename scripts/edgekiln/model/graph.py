@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from edgekiln.model.nodes import Conv, ConvTranspose, Node, Shape
+from edgekiln.model.nodes import Conv, ConvTranspose, InsertZeros, Node, Shape
 from edgekiln.runtime.tasks.spec import Spec
 
 INPUT = "input"  # the tensor of RGB or grey values in 0..1
@@ -63,9 +63,10 @@ class Model:
 
     @property
     def operations(self) -> int:
-        """Multiplications and additions in the convolutions, for one picture."""
-        maps = [(conv.weight, conv.name) for conv in self.convs]
-        maps += [(node.weight, node.inputs[0]) for node in self.nodes if isinstance(node, ConvTranspose)]
+        """Multiplications and additions in the convolutions, for one picture. Inserted zeros are not multiplied."""
+        sparse = {node.name: node.inputs[0] for node in self.nodes if isinstance(node, InsertZeros)}
+        maps = [(conv.weight, sparse.get(conv.inputs[0], conv.name)) for conv in self.convs]
+        maps += [(node.weight, node.inputs[0]) for node in self.nodes if type(node) is ConvTranspose]
         return sum(2 * weight.size * self.shapes[name].height * self.shapes[name].width for weight, name in maps)
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Model":

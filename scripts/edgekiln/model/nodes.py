@@ -137,6 +137,21 @@ class ConvTranspose(Node):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class InsertZeros(ConvTranspose):
+    """Puts zeros after each row and column. A plain convolution of the result is a transposed one of the input."""
+
+    gain, grid = Gain.COMMUTES, Grid.SAME_VALUES
+
+    @staticmethod
+    def after(source: str, name: str, channels: int, stride: tuple[int, int]) -> "InsertZeros":
+        weight, bias = np.ones((channels, 1, 1, 1), np.float32), np.zeros(channels, np.float32)
+        pads = Pads(bottom=1 - stride[0], right=1 - stride[1])
+        return InsertZeros(
+            name=name, inputs=(source,), weight=weight, bias=bias, groups=channels, stride=stride, pads=pads
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class MaxPool(Window):
     """Padded cells never win."""
 
@@ -284,7 +299,7 @@ class Opaque(Node):
 KINDS: dict[str, type[Node]] = {
     kind.__name__: kind
     for kind in (
-        *(Conv, ConvTranspose, MaxPool, AvgPool, GlobalAvgPool, Upsample, Resize),
+        *(Conv, ConvTranspose, InsertZeros, MaxPool, AvgPool, GlobalAvgPool, Upsample, Resize),
         *(Concat, Slice, Add, Mul, Activate, Reorg, Opaque),
     )
 }

@@ -14,6 +14,7 @@ from edgekiln.model.nodes import (
     Conv,
     ConvTranspose,
     GlobalAvgPool,
+    InsertZeros,
     MaxPool,
     Mul,
     Node,
@@ -113,6 +114,7 @@ def _reorg(node: Reorg, source: Array) -> Array:
 _RUN: dict[type[Node], Callable[..., Any]] = {
     Conv: _conv,
     ConvTranspose: _conv_transpose,
+    InsertZeros: _conv_transpose,
     MaxPool: _max_pool,
     AvgPool: _avg_pool,
     Resize: _resize,

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgekiln.formats.onnx.fixed import FixedWriter
 from edgekiln.formats.onnx.writer import OnnxWriter
-from edgekiln.model.activations import HARD_SWISH, Activation
+from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import Fix, FixedModel
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Conv
@@ -77,6 +77,8 @@ def equalize_for_fixed(
     grids = shared_grids(model, *ALIGNED)
     heads, wide = (_head_positions(model, stats, narrow) for narrow in (stats.is_confident, False))
     given = {grids[name]: position for name, position in heads.items()} | {INPUT: limits.input_position}
+    gates = [conv.name for conv in model.convs if conv.activation == HARD_SIGMOID]
+    given |= {grids[name]: limits.hard_swish_gate for name in gates}
     model, stats, ranges = equalize(
         model, stats, grids, {grid: 2.0 ** (7 - position) for grid, position in given.items()}, powers_of_two=True
     )
@@ -84,6 +86,7 @@ def equalize_for_fixed(
     # Hard-swish is 0 below -3 and the identity above 3, so its input needs only that and its output's range.
     gated = [conv.name for conv in model.convs if conv.activation == HARD_SWISH]
     ahead = {name: min(positions[grids[name]], position_for(3)) for name in gated}
+    ahead |= dict.fromkeys(gates, position_for(3))
     planned = FixedModel(model, legal_fixes(model, grids, positions, ahead, limits))
     narrow = tuple(name for name in heads if planned.fixes[name].output == heads[name] > wide[name])
     steps = {name: 2.0**-fix.output for name, fix in planned.fixes.items()}

@@ -177,6 +177,7 @@ def _reorg(node: nodes.Reorg, gradient: Array, source: Array) -> list[Array]:
 _BACK: dict[type[nodes.Node], Callable[..., Any]] = {
     nodes.Conv: _conv,
     nodes.ConvTranspose: _conv_transpose,
+    nodes.InsertZeros: _conv_transpose,
     nodes.MaxPool: _max_pool,
     nodes.AvgPool: _avg_pool,
     nodes.Resize: _resize,

@@ -19,7 +19,7 @@ def position_for(magnitude: float) -> int:
 def legal_fixes(
     model: Model, grids: Mapping[str, str], wanted: Mapping[str, int], ahead: Mapping[str, int], limits: FixedLimits
 ) -> dict[str, Fix]:
-    """From the position wanted for each grid, and `ahead` of each hard-swish.
+    """From the position wanted for each grid, and `ahead` of each hard-swish and hard sigmoid.
 
     All start within the range that hard-swish allows. From there, every limit can be met by making a grid coarser,
     which clips nothing, and never takes it below that range or the input's position.

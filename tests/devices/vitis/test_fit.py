@@ -25,7 +25,7 @@ def refusal(text, folder, dpu=STOCK, replace_mish=None):
         (conv(), section("maxpool", size=9, stride=9, padding=0), ISA0, "the pool is 9x9, and the limit is 8x8"),
         (conv(), section("maxpool", size=3, stride=1, padding=4), STOCK, "the pool has its own padding="),
         (conv(), conv(activation="tanh"), STOCK, "the DPU has no tanh activation"),
-        (conv(), section("avgpool"), STOCK, "edgekiln cannot put a global average pool on the DPU"),
+        (conv(), section("reorg", stride=2), STOCK, "edgekiln cannot put [reorg] on the DPU"),
     ],
 )
 def test_each_limit_is_reported_at_its_line(tmp_path, before, layer, dpu, message):

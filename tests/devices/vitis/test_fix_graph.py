@@ -12,7 +12,7 @@ from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.protos import constant_value, read_graphdef, to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
 from edgekiln.formats.onnx.fixed import fixed_network
-from edgekiln.model.activations import HARD_SWISH, MISH, SWISH, Activation
+from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, MISH, SWISH, Activation
 from edgekiln.model.fixed import Fix, FixedModel
 from edgekiln.model.graph import INPUT
 from edgekiln.model.nodes import Conv
@@ -21,7 +21,7 @@ from tests.support.dpu_models import HEAD, STOCK, cfg, conv, section
 from tests.support.networks import LAYER_CASES, model_from_text, reference_case
 
 AMD = ["hard-swish", "v4slim", "yolo-fastest-1.1"]
-UNFIT = ("act-default-logistic", "reorg", "sam", "scale-channels")
+UNFIT = ("act-default-logistic", "reorg")
 
 
 def amd_file(name, suffix=".pb"):
@@ -42,6 +42,8 @@ def on_grids(model):
         if node.activation in (MISH, SWISH):
             node = replace(node, activation=HARD_SWISH)
             fixes[node.name] = replace(fixes[node.name], before_activation=2, gate=7)
+        elif node.activation == HARD_SIGMOID:
+            fixes[node.name] = replace(fixes[node.name], output=7, before_activation=5, gate=7)
         elif node.activation.kind == "leaky":
             node = replace(node, activation=Activation("leaky", 26 / 256))
         nodes.append(node)

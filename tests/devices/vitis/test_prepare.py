@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from edgekiln.devices.vitis.prepare import library_can_decode, prepare, rewrite_exactly
+from edgekiln.devices.vitis.library import library_can_decode
+from edgekiln.devices.vitis.prepare import prepare, rewrite_exactly
 from edgekiln.errors import KilnError
 from edgekiln.model.reference import run_model
 from edgekiln.runtime.tasks.detection.anchor import AnchorHead
@@ -13,7 +14,7 @@ from tests.support import needs
 from tests.support.dpu_models import ISA0, STOCK, assert_same_heads
 from tests.support.networks import LAYER_CASES, reference_case, seeded_model
 
-REFUSED = {"act-default-logistic": "17", "reorg": "36", "sam": "33", "scale-channels": "41"}
+REFUSED = {"act-default-logistic": "17", "reorg": "36"}
 
 
 @pytest.mark.parametrize("case", LAYER_CASES)
@@ -65,8 +66,8 @@ def test_the_decoder_applies_the_sigmoid_that_the_graph_lost():
 def test_what_the_library_cannot_decode():
     head = AnchorHead("a", ((1, 1),))
     spec = Spec(32, 32, 3, ("thing",), (head, head._replace(scale_x_y=1.2)))
-    assert library_can_decode(spec) is None
-    assert "grey" in library_can_decode(spec._replace(channels=1))
+    assert library_can_decode(spec, STOCK) is None
+    assert "grey" in library_can_decode(spec._replace(channels=1), STOCK)
     for change, reason in (
         ({"kind": "region"}, "region"),
         ({"kind": "gaussian"}, "gaussian"),
@@ -74,4 +75,4 @@ def test_what_the_library_cannot_decode():
         ({"logistic": True}, "logistic"),
         ({"anchors": ((1, 1), (2, 2))}, "has 1, 2"),
     ):
-        assert reason in library_can_decode(spec._replace(heads=(head, head._replace(**change))))
+        assert reason in library_can_decode(spec._replace(heads=(head, head._replace(**change))), STOCK)

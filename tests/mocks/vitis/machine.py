@@ -42,6 +42,16 @@ def _conv(step, source, weight):
     return sum(np.tensordot(tap, weight[cell], 1) for cell, tap in _taps(step, source, weight.shape[:2], 0))
 
 
+def _transposed(step, size, weight, source):
+    (rows, columns), (down, across) = source.shape[1:3], step["strides"][1:3]
+    total = np.zeros((len(source), rows * down + len(weight), columns * across + weight.shape[1], size[3]))
+    for y, x in np.ndindex(*weight.shape[:2]):
+        total[:, y::down, x::across][:, :rows, :columns] += source @ weight[y, x].T
+    spare = (rows - 1) * down + len(weight) - size[1], (columns - 1) * across + weight.shape[1] - size[2]
+    top, left = (max(each, 0) // 2 if step["padding"] == "SAME" else 0 for each in spare)
+    return total[:, top : top + size[1], left : left + size[2]]
+
+
 def _depthwise(step, source, weight):
     taps = _taps(step, source.repeat(weight.shape[3], axis=3), weight.shape[:2], 0)
     return sum(tap * weight[cell].reshape(-1) for cell, tap in taps)
@@ -65,6 +75,7 @@ OPS = {
     "BiasAdd": lambda step, source, bias: source + bias,
     "ConcatV2": lambda step, *inputs: np.concatenate(inputs[:-1], int(inputs[-1])),
     "Conv2D": _conv,
+    "Conv2DBackpropInput": _transposed,
     "DepthwiseConv2dNative": _depthwise,
     "FixNeuron": lambda step, source: to_grid(source, step["quantize_pos"]) * 2.0 ** -step["quantize_pos"],
     "Identity": lambda step, source: source,

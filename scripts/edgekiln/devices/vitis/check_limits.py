@@ -8,15 +8,17 @@ from collections.abc import Iterator
 
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import INPUT
-from edgekiln.model.nodes import Add, Concat, Conv, MaxPool, Node, Upsample
+from edgekiln.model.nodes import Add, Concat, Conv, InsertZeros, MaxPool, Mul, Node, Upsample
 
 _LEAKY_SLOPE = 26 / 256
 _INPUT_POSITION = 7  # the finest at which pixel / 256 fits in int8
 _ACTIVATIONS: dict[type[Node], tuple[str, ...]] = {
-    Conv: ("linear", "relu", "relu6", "leaky", "hard_swish"),
+    Conv: ("linear", "relu", "relu6", "leaky", "hard_swish", "hard_sigmoid"),
     Add: ("linear", "relu"),
     Concat: ("linear",),
+    InsertZeros: ("linear",),
     MaxPool: ("linear",),
+    Mul: ("linear",),
     Upsample: ("linear",),
 }
 
@@ -45,6 +47,9 @@ def _node(fixed: FixedModel, node: Node, vai_q: bool) -> Iterator[str]:
         positions = [fixed.fixes[name].output for name in node.inputs]
         yield from _within("the spread of the inputs' positions", max(positions) - min(positions), 0, 7)
         yield from _within("shift_write", min(positions) - fixed.fixes[node.name].output, -7, 15)
+    elif isinstance(node, Mul) and not vai_q:
+        product = sum(fixed.fixes[name].output for name in node.inputs)
+        yield from _within("shift_write", product - fixed.fixes[node.name].output, 0, 32)
     elif isinstance(node, Concat | MaxPool):
         position = fixed.fixes[node.name].output
         for name in node.inputs:
@@ -66,17 +71,18 @@ def _conv(fixed: FixedModel, node: Conv, vai_q: bool) -> Iterator[str]:
     yield from _within("shift_bias", fix.weight + source - fix.bias, lowest, 16 if vai_q else 15)
     if leaky and node.activation.slope != _LEAKY_SLOPE:
         yield f"the leaky slope is {node.activation.slope:g}, and must be 26/256"
-    if node.activation.kind == "hard_swish":
+    if node.activation.kind in ("hard_swish", "hard_sigmoid"):
         assert fix.before_activation is not None and fix.gate is not None
-        yield from _hard_swish(fix.before_activation, fix.gate, fix.output, vai_q)
+        yield from _hard_sigmoid(fix.before_activation, fix.gate, vai_q)
+        if node.activation.kind == "hard_swish" and not vai_q:
+            yield from _within("shift_swish", fix.before_activation + fix.gate - fix.output, 0, 15)
 
 
-def _hard_swish(before: int, gate: int, output: int, vai_q: bool) -> Iterator[str]:
+def _hard_sigmoid(before: int, gate: int, vai_q: bool) -> Iterator[str]:
     yield from _within("the position before hard-swish", before, 0, None if vai_q else 15)
     yield from _within("the position of the hard sigmoid", gate, 7)
     if not vai_q:
         yield from _within("shift_sigmoid", 14 + before - gate, 0, 31)
-        yield from _within("shift_swish", before + gate - output, 0, 15)
 
 
 def _aligned_in_one_pass(fixed: FixedModel, node: Node, source: str) -> bool:

@@ -7,12 +7,11 @@ from edgekiln.model import nodes
 from edgekiln.model.graph import Model
 from edgekiln.text import printable, shortened
 
-_ON_THE_DPU = (nodes.Conv, nodes.MaxPool, nodes.Add, nodes.Concat, nodes.Upsample)
+_ON_THE_DPU = (nodes.Conv, nodes.InsertZeros, nodes.MaxPool, nodes.Add, nodes.Mul, nodes.Concat, nodes.Upsample)
+# What is left of these kinds after the rewrites.
 _KINDS: dict[type[nodes.Node], str] = {
-    nodes.AvgPool: "an average pool",
-    nodes.ConvTranspose: "a transposed convolution",
-    nodes.GlobalAvgPool: "a global average pool",
-    nodes.Mul: "a product of two layers",
+    nodes.AvgPool: "an average pool that leaves its padding out of the mean",
+    nodes.ConvTranspose: "a transposed convolution whose padding is not TensorFlow's SAME or VALID",
     nodes.Opaque: "this layer's ONNX operators",
     nodes.Reorg: "[reorg]",
     nodes.Resize: "a bilinear resize",
@@ -24,8 +23,7 @@ def unknown_kind(node: nodes.Node) -> str | None:
     """Return the fault of a node whose kind cannot be put on a DPU."""
     if isinstance(node, _ON_THE_DPU):
         return None
-    sections = " ([sam] or [scale_channels])" if node.line and isinstance(node, nodes.Mul) else ""
-    return f"edgekiln cannot put {_KINDS.get(type(node), type(node).__name__)}{sections} on the DPU."
+    return f"edgekiln cannot put {_KINDS.get(type(node), type(node).__name__)} on the DPU."
 
 
 def carried_faults(model: Model) -> Iterator[tuple[str, str]]:
@@ -33,9 +31,9 @@ def carried_faults(model: Model) -> Iterator[tuple[str, str]]:
     for scope, proto in carried_graphs(model):
         ops = [op for op in proto.graph.node if op.op_type != "Constant"]
         kinds = shortened(list(dict.fromkeys(op.op_type for op in ops)))
-        where = ", after the last convolutions," if scope == TAIL else ""
+        what = "follow the last convolutions" if scope == TAIL else "begin here"
         place = next((op.name for op in ops if op.name), scope)
-        yield printable(place), printable(f"edgekiln cannot put the operators from here on{where} on the DPU: {kinds}.")
+        yield printable(place), printable(f"the DPU cannot run the operators that {what}: {kinds}.")
 
 
 def describe_faults(faults: Iterable[tuple[str, str]], unit: str) -> list[str]:

@@ -8,9 +8,9 @@ from edgekiln.devices.vitis.dpu import BANK_DEPTH, Dpu, Engine
 from edgekiln.devices.vitis.faults import describe_faults, unknown_kind
 from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.padding import padding_mode
-from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, SWISH, Activation
+from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, LEAKY, MISH, SWISH, Activation
 from edgekiln.model.graph import Model
-from edgekiln.model.nodes import Add, Conv, MaxPool, Node, Shape, Window
+from edgekiln.model.nodes import Add, Conv, InsertZeros, MaxPool, Mul, Node, Shape, Window
 from edgekiln.records.export import Substitute
 
 ADD_ACTIVATIONS = ("linear", "relu")
@@ -27,6 +27,8 @@ class DpuFit:
     def runs(self, engine: Engine, activation: Activation) -> bool:
         if activation in (MISH, SWISH) and self.replace_mish:
             activation = HARD_SWISH if self.replace_mish == "hard_swish" else LEAKY
+        if activation == HARD_SIGMOID:  # it is the first half of a hard-swish
+            activation = HARD_SWISH
         return activation.kind in engine.activations and (
             activation.kind != "leaky" or any(isclose(activation.slope, slope, rel_tol=1e-6) for slope in _LEAKY_SLOPES)
         )
@@ -82,6 +84,12 @@ class DpuFit:
             yield from self._channels(source.channels)
             if node.activation.kind not in ADD_ACTIVATIONS:
                 yield f"a sum can end in relu, but not in {node.activation.kind}."
+        elif isinstance(node, Mul):
+            yield from self._channels(source.channels)
+            if self.dpu.isa == 0:
+                yield "a DPU from before Vitis AI 2.5 cannot multiply two layers."
+        elif isinstance(node, InsertZeros) and max(node.stride) > self.dpu.conv.stride:
+            yield f"the stride is {max(node.stride)}, and the limit is {self.dpu.conv.stride}."
         elif fault := unknown_kind(node):
             yield fault
 

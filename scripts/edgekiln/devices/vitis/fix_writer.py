@@ -4,10 +4,10 @@ from pathlib import Path
 
 from edgekiln.formats.graphdef.protos import FLOAT, to_bytes
 from edgekiln.formats.graphdef.writer import GraphWriter
-from edgekiln.model.activations import HARD_SWISH, Activation
+from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import HARD_SIGMOID_GAIN, FixedModel
 from edgekiln.model.graph import INPUT
-from edgekiln.model.nodes import Window
+from edgekiln.model.nodes import Conv, InsertZeros, Node, Window
 from edgekiln.runtime.arrays import Array
 from edgekiln.store.atomic import staged_file
 
@@ -30,6 +30,21 @@ class _FixWriter(GraphWriter):
         super().__init__(fixed.model)
         self.fixes = fixed.fixes
 
+    def node(self, node: Node, inputs: list[str]) -> str:
+        return inputs[0] if isinstance(node, InsertZeros) else super().node(node, inputs)
+
+    def conv(self, node: Conv, source: str) -> str:
+        """One that reads inserted zeros is written as the transposed convolution that it is, for one picture."""
+        zeros = self.model.by_name.get(node.inputs[0])
+        if not isinstance(zeros, InsertZeros):
+            return super().conv(node, source)
+        channels, height, width = self.shapes[node.name]
+        padding = "SAME" if (height, width) == self.shapes[zeros.name][1:] else "VALID"
+        size = self.constant("size", [1, height, width, channels])
+        kernel = self.parameter("weight", node.weight[:, :, ::-1, ::-1].transpose(2, 3, 0, 1))
+        total = self.slide("Conv2DBackpropInput", zeros.stride, padding, size, kernel, source, dilations=[1] * 4)
+        return self.op("BiasAdd", total, self.parameter("bias", node.bias), data_format="NHWC")
+
     def result(self, name: str) -> str:
         return self._fix(name, self.fixes[name].output)
 
@@ -41,14 +56,15 @@ class _FixWriter(GraphWriter):
         return self._fix(super().pad(node, source), self.fixes[node.inputs[0]].output if own is None else own)
 
     def activate(self, activation: Activation, source: str) -> str:
-        if activation == HARD_SWISH:
+        if activation in (HARD_SWISH, HARD_SIGMOID):
             source = self._fix(source, self.fixes[self.scope].before_activation)
         return super().activate(activation, source)
 
     def hard_sigmoid(self, source: str) -> str:
         inputs = super().hard_sigmoid(source), self.constant("gain", [HARD_SIGMOID_GAIN])
         gate = self.add_node(f"{self.scope}/vitis_hard_sigmoid_mul", "Mul", *inputs, T=FLOAT)
-        return self._fix(gate, self.fixes[self.scope].gate)
+        is_last = self.model.by_name[self.scope].activation == HARD_SIGMOID
+        return gate if is_last else self._fix(gate, self.fixes[self.scope].gate)
 
     def _fix(self, source: str, position: int | None, *, constant: bool = False) -> str:
         assert position is not None, f"{source} has no fix position"

@@ -12,8 +12,8 @@ from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.dpu import STOCK, Dpu
 from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.devices.vitis.fix_writer import output_names
+from edgekiln.devices.vitis.library import Decoding, choose_decoding
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.devices.vitis.prepare import library_can_decode
 from edgekiln.devices.vitis.prototxt import layer_names, make_prototxt
 from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH, QUANTIZER
 from edgekiln.formats.onnx.fixed import fixed_network
@@ -44,17 +44,21 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
     shutil.copyfile(request.file, folder / QUANTIZED_GRAPH)
     _write_json(folder / "arch.json", {"fingerprint": section["fingerprint"]})
 
-    no_prototxt = library_can_decode(request.spec) or _input_overflows(section["input"]["fix_point"])
+    chosen = choose_decoding(request.spec, dpu)
+    no_prototxt = chosen if isinstance(chosen, str) else _input_overflows(section["input"]["fix_point"])
+    decoding = chosen if isinstance(chosen, Decoding) and not no_prototxt else None
     # Smartcam stretches each frame in the FPGA, and the library's letterbox would then scale it a second time.
-    with_smartcam = request.device == "kv260" and not no_prototxt and not request.spec.letterbox
-    if not no_prototxt:
-        _write_library_files(folder, request, section, with_smartcam)
+    with_smartcam = request.device == "kv260" and decoding is Decoding.YOLOV3 and request.spec.fit == "stretch"
+    if decoding:
+        _write_library_files(folder, request, section, decoding, with_smartcam)
     section |= {"prototxt": None if no_prototxt else f"{request.target}.prototxt", "no_prototxt": no_prototxt}
     readme = render(
         __package__,
         "README.md.j2",
         target=request.target,
         kria=request.device == "kv260",
+        spec=request.spec,
+        decoding=decoding,
         smartcam=with_smartcam,
         smartcam_design=dpu.fingerprint == STOCK["kv260"]["smartcam"],
         image=IMAGE,
@@ -67,7 +71,7 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
 
 
 def _describe(fixed: FixedModel, dpu: Dpu) -> dict[str, Any]:
-    """What the xmodel must be like. Outputs are in the heads' order."""
+    """What the xmodel must be like. Outputs are in the order of the spec's tensors."""
 
     def tensor(name: str) -> dict[str, Any]:
         channels, height, width = fixed.model.shapes[name]
@@ -91,9 +95,13 @@ def _input_overflows(position: int) -> str | None:
     )
 
 
-def _write_library_files(folder: Path, request: KitRequest, section: dict[str, Any], with_smartcam: bool) -> None:
+def _write_library_files(
+    folder: Path, request: KitRequest, section: dict[str, Any], decoding: Decoding, with_smartcam: bool
+) -> None:
     target = request.target
-    prototxt = make_prototxt(target, request.spec, [output["layer_name"] for output in section["outputs"]])
+    layers = [output["layer_name"] for output in section["outputs"]]
+    strides = [request.spec.width / output["shape"][2] for output in section["outputs"]]
+    prototxt = make_prototxt(target, request.spec, layers, decoding, strides)
     (folder / f"{target}.prototxt").write_text(prototxt.wrapped)
     (folder / f"{target}.bare.prototxt").write_text(prototxt.bare)
     script = render(__package__, "install.sh.j2", target=target, smartcam=smartcam.HOME if with_smartcam else None)

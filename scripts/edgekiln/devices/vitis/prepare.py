@@ -5,26 +5,40 @@ from dataclasses import replace
 
 from edgekiln.devices.vitis.dpu import Dpu
 from edgekiln.devices.vitis.fit import DpuFit
+from edgekiln.devices.vitis.library import Decoding, choose_decoding
 from edgekiln.devices.vitis.rewrites.activations import move_activations
+from edgekiln.devices.vitis.rewrites.averages import convolve_averages
 from edgekiln.devices.vitis.rewrites.groups import ungroup
 from edgekiln.devices.vitis.rewrites.heads import drop_head_sigmoids, separate_heads
 from edgekiln.devices.vitis.rewrites.kernels import fill_kernels
 from edgekiln.devices.vitis.rewrites.leaky import rebuild_activations
 from edgekiln.devices.vitis.rewrites.pools import cascade_pools
+from edgekiln.devices.vitis.rewrites.products import repeat_factors
 from edgekiln.devices.vitis.rewrites.scale_x_y import fold_scale_x_y
+from edgekiln.devices.vitis.rewrites.shuffles import fold_shuffles
+from edgekiln.devices.vitis.rewrites.sigmoids import approximate_sigmoids
 from edgekiln.devices.vitis.rewrites.ties import untie
+from edgekiln.devices.vitis.rewrites.transposed import insert_zeros
 from edgekiln.devices.vitis.support import check_kinds
 from edgekiln.model.graph import Model
 from edgekiln.model.passes.checked import run_pass
 from edgekiln.model.passes.slices import remove_slices
 from edgekiln.model.rewrite import Rewrite
 from edgekiln.records.export import Substitute
-from edgekiln.runtime.tasks.detection.anchor import AnchorHead, anchor_heads
-from edgekiln.runtime.tasks.spec import Spec
 
-_LIBRARY_PAD = 128  # the grey around its letterbox, which is Darknet's
 # In this order: the first ones add depthwise copies, which the last ones adapt to DPUs that cannot run them.
 _EXACT: tuple[tuple[str, str, Callable[[Model, DpuFit], Model]], ...] = (
+    ("convolve_averages", "Average pools became depthwise convolutions, which are more exact.", convolve_averages),
+    (
+        "insert_zeros",
+        "Transposed convolutions were given the dense form, and the padding, that AMD's compiler takes.",
+        lambda model, _: insert_zeros(model),
+    ),
+    (
+        "repeat_factors",
+        "Maps of one channel that multiply several were repeated.",
+        lambda model, _: repeat_factors(model),
+    ),
     (
         "move_activations",
         "Activations that stood alone or followed a sum were moved into convolutions, where the DPU runs them.",
@@ -39,6 +53,11 @@ _EXACT: tuple[tuple[str, str, Callable[[Model, DpuFit], Model]], ...] = (
         "drop_head_sigmoids",
         "The heads' sigmoid, which the DPU lacks, was moved to the decoder.",
         lambda model, _: drop_head_sigmoids(model),
+    ),
+    (
+        "fold_shuffles",
+        "Channel shuffles were folded into the weights of the convolutions after them.",
+        lambda model, _: fold_shuffles(model),
     ),
     (
         "remove_slices",
@@ -69,7 +88,11 @@ def prepare(model: Model, dpu: Dpu, *, replace_mish: Substitute | None) -> tuple
     if model.tail:  # the rewrites and the fit check see only the nodes
         check_kinds(model)
     model, rewrites = rewrite_exactly(model, dpu, replace_mish=replace_mish)
-    if library_can_decode(model.spec) is None:
+    if "hard_swish" in dpu.conv.activations:
+        summary = "Sigmoids in gates and outputs, which the DPU lacks, became means of four hard sigmoids."
+        model, approximations = run_pass("approximate_sigmoids", summary, approximate_sigmoids, model, exact=False)
+        rewrites += approximations
+    if choose_decoding(model.spec, dpu) is Decoding.YOLOV3:
         model, approximations = _suit_library(model)
         rewrites += approximations
     DpuFit(dpu, replace_mish).check(model)
@@ -83,37 +106,6 @@ def rewrite_exactly(model: Model, dpu: Dpu, *, replace_mish: Substitute | None) 
         model, done = run_pass(name, summary, lambda each: rewrite(each, fit), model)  # noqa: B023
         rewrites += done
     return model, rewrites
-
-
-def library_can_decode(spec: Spec) -> str | None:
-    """None if Vitis AI Library's YOLOv3 class can run this model, and else the reason why not."""
-    if spec.format > 1 and (reason := _unlike_darknet(spec)):
-        return f"edgekiln writes one only for Vitis AI Library's YOLOv3 decoder, {reason}."
-    if other := next((head.kind for head in anchor_heads(spec) if head.kind != "yolo"), None):
-        return f"Vitis AI Library decodes only [yolo] heads, and this model has a {other} head."
-    if any(head.new_coords or head.logistic for head in anchor_heads(spec)):
-        return "Vitis AI Library's YOLOv3 decoder cannot decode heads with new_coords=1 or a logistic convolution."
-    if len({len(head.anchors) for head in anchor_heads(spec)}) > 1:
-        counts = ", ".join(str(len(head.anchors)) for head in anchor_heads(spec))
-        return f"Vitis AI Library needs the same number of anchors in every head, and this model has {counts}."
-    if spec.channels != 3:
-        return "Vitis AI Library feeds a detector colour pictures, and this model takes grey ones."
-    return None
-
-
-def _unlike_darknet(spec: Spec) -> str | None:
-    """Return what the library would get wrong of the things that only models from other sources have."""
-    if spec.task != "detect":
-        return "and this model is not a detector"
-    if not all(isinstance(head, AnchorHead) for head in spec.heads):
-        return "which needs anchors, and this model's heads have none"
-    if any(head.new_coords for head in anchor_heads(spec)):
-        return "which would decode the boxes of a YOLOv5 or YOLOv7 head wrongly"
-    if spec.resize or (spec.letterbox and spec.pad != _LIBRARY_PAD):
-        return f"which would not fit a picture as this model expects ({spec.fit}, on grey {spec.pad})"
-    if spec.nms_kind == "none":
-        return "which would suppress boxes that this model keeps"
-    return None
 
 
 def _suit_library(model: Model) -> tuple[Model, list[Rewrite]]:

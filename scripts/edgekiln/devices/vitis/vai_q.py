@@ -15,12 +15,13 @@ from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
 from edgekiln.model.activations import HARD_SWISH, RELU6, SWISH
 from edgekiln.model.graph import INPUT, Model
+from edgekiln.model.nodes import InsertZeros
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.backends.vitis.compile import IN_AMD_ENVIRONMENT
 from edgekiln.toolchains.base import Toolchain
 
 BATCH_SIZE = 10
-_ACTIVATIONS = {"linear", "relu", "relu6", "leaky", "hard_swish"}
+_ACTIVATIONS = {"linear", "relu", "relu6", "leaky", "hard_swish", "hard_sigmoid"}
 _GRAPH, _PIXELS, _SCRIPT, _RESULTS = "frozen_graph.pb", "calibration.npy", "in_vitis_ai.sh", "quantize_results"
 
 
@@ -28,7 +29,7 @@ def quantize_with_vai_q(
     model: Model, pixels: Sequence[Array], toolchain: Toolchain, scratch: Path, *, timeout: float
 ) -> Path:
     """Calibrate a model that fits the DPU on prepared pictures. Return the quantize_eval_model.pb, under `scratch`."""
-    _refuse_other_activations(model)
+    _refuse_other_layers(model)
     if not len(pixels):
         raise KilnError(f"{QUANTIZER} was given no pictures to calibrate with. Check the target's `calibration:`.")
     quantized = scratch / _RESULTS / QUANTIZED_GRAPH
@@ -66,8 +67,13 @@ def _write_script(folder: Path) -> None:
     (folder / _SCRIPT).write_text(f"tool={QUANTIZER}\n{IN_AMD_ENVIRONMENT}")
 
 
-def _refuse_other_activations(model: Model) -> None:
+def _refuse_other_layers(model: Model) -> None:
     for node in model.nodes:
+        if isinstance(node, InsertZeros):
+            raise KilnError(
+                f"{model.where(model.readers[node.name][0])}: AMD's compiler needs a transposed convolution's batch "
+                f"to be 1, and {QUANTIZER} calibrates in larger ones. Use `quantizer: edgekiln`."
+            )
         if node.activation.kind not in _ACTIVATIONS:
             raise KilnError(
                 f"{model.where(node)}: the DPU has no {node.activation.kind} activation, and {QUANTIZER} cannot fit "

@@ -65,15 +65,18 @@ class GraphWriter:
         tensors = {INPUT: self.result(INPUT)}
         for node in self.model.nodes:
             self.scope = node.name
-            self.activate(node.activation, getattr(self, METHODS[type(node)])(node, *map(tensors.get, node.inputs)))
-            self.graph.node[-1].name = node.name
-            tensors[node.name] = self.result(node.name)
+            tensors[node.name] = self.node(node, [tensors[name] for name in node.inputs])
         if self.model.tail:
             self.scope = TAIL
             results = translate_tail(self.model, GraphAlgebra(self))
             for name, result in zip(self.model.spec.tensors, results, strict=True):
                 self.add_node(name, "Identity", result, T=FLOAT)
         return self.graph
+
+    def node(self, node: Node, inputs: list[str]) -> str:
+        self.activate(node.activation, getattr(self, METHODS[type(node)])(node, *inputs))
+        self.graph.node[-1].name = node.name
+        return self.result(node.name)
 
     def add_node(self, name: str, kind: str, *inputs: str, **attributes: Any) -> str:
         values = {key: attribute(value) for key, value in attributes.items()}
@@ -145,7 +148,7 @@ class GraphWriter:
             sources = [f"{split}:{index}" for index in range(node.groups)]
         size = self.batch_by([crop.top + height + crop.bottom, crop.left + width + crop.right, kernels[0].shape[2]])
         parts = [
-            self._slide("Conv2DBackpropInput", node.stride, "VALID", size, self.parameter("weight", kernel), part)
+            self.slide("Conv2DBackpropInput", node.stride, "VALID", size, self.parameter("weight", kernel), part)
             for kernel, part in zip(kernels, sources, strict=True)
         ]
         total = self.concat(node, *parts) if node.groups > 1 else parts[0]
@@ -162,12 +165,12 @@ class GraphWriter:
 
     def max_pool(self, node: MaxPool, source: str) -> str:
         source, padding = self._padded(node, source)
-        return self._slide("MaxPool", node.stride, padding, source, ksize=[1, *node.span, 1])
+        return self.slide("MaxPool", node.stride, padding, source, ksize=[1, *node.span, 1])
 
     def avg_pool(self, node: AvgPool, source: str) -> str:
         padding, gains = average_form(node, self.shapes[node.inputs[0]])
         source = source if padding else self.pad(node, source)
-        result = self._slide("AvgPool", node.stride, padding or "VALID", source, ksize=[1, *node.span, 1])
+        result = self.slide("AvgPool", node.stride, padding or "VALID", source, ksize=[1, *node.span, 1])
         return result if gains is None else self.op("Mul", result, self.constant("gains", gains))
 
     def global_avg_pool(self, node: GlobalAvgPool, source: str) -> str:
@@ -231,18 +234,18 @@ class GraphWriter:
 
     def _dense(self, node: Conv, source: str, kernel: Array, padding: str) -> str:
         weight, dilations = self.parameter("weight", kernel), [1, node.dilation, node.dilation, 1]
-        return self._slide("Conv2D", node.stride, padding, source, weight, dilations=dilations)
+        return self.slide("Conv2D", node.stride, padding, source, weight, dilations=dilations)
 
     def _depthwise(self, node: Conv, source: str, kernel: Array, padding: str) -> str:
         weight = self.parameter("weight", kernel.reshape(*kernel.shape[:2], node.groups, -1))
         if node.stride[0] == node.stride[1]:
-            return self._slide("DepthwiseConv2dNative", node.stride, padding, source, weight, dilations=[1] * 4)
+            return self.slide("DepthwiseConv2dNative", node.stride, padding, source, weight, dilations=[1] * 4)
         # TensorFlow wants equal strides here, so compute every cell and keep those that are wanted.
         source = self.pad(node, source) if padding == "SAME" else source
-        every = self._slide("DepthwiseConv2dNative", (1, 1), "VALID", source, weight, dilations=[1] * 4)
-        return self._slide("MaxPool", node.stride, "VALID", every, ksize=[1] * 4)
+        every = self.slide("DepthwiseConv2dNative", (1, 1), "VALID", source, weight, dilations=[1] * 4)
+        return self.slide("MaxPool", node.stride, "VALID", every, ksize=[1] * 4)
 
-    def _slide(self, kind: str, stride: tuple[int, int], padding: str, *inputs: str, **attributes: Any) -> str:
+    def slide(self, kind: str, stride: tuple[int, int], padding: str, *inputs: str, **attributes: Any) -> str:
         return self.op(kind, *inputs, strides=[1, *stride, 1], padding=padding, data_format="NHWC", **attributes)
 
     def _fresh(self, role: str) -> str:

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import OnnxWriter
-from edgekiln.model.activations import HARD_SWISH
+from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
 from edgekiln.model.graph import INPUT
 from edgekiln.model.nodes import Conv, Node
@@ -41,12 +41,12 @@ class FixedWriter(OnnxWriter):
         fix = self.fixes[node.name]
         if fix.padded is not None:
             inputs = [self.snap(inputs[0], fix.padded)]
-        if not (isinstance(node, Conv) and node.activation == HARD_SWISH):
+        if not (isinstance(node, Conv) and node.activation in (HARD_SWISH, HARD_SIGMOID)):
             return self.snap(super().node(node, inputs), fix.output)
         assert fix.before_activation is not None
         codes = self.op("Cast", self.codes(self.conv(node, *inputs), fix.before_activation), to=TensorProto.INT32)
         flat = self.op("Reshape", codes, self.constant([-1], np.int64))
-        results = self.op("GatherElements", self.constant(_hard_swish_table(fix)), flat)
+        results = self.op("GatherElements", self.constant(_table(node.activation, fix)), flat)
         return self.op("Reshape", results, self.constant([-1, *self.model.shapes[node.name]], np.int64))
 
     def codes(self, source: str, position: int) -> str:
@@ -58,7 +58,7 @@ class FixedWriter(OnnxWriter):
         return self.op("Mul", self.codes(source, position), self.constant(2.0**-position))
 
 
-def _hard_swish_table(fix: Fix) -> Array:
+def _table(activation: Activation, fix: Fix) -> Array:
     """What the DPU's chain of nodes gives for each of its 256 inputs. Negative codes count from the end."""
     assert fix.before_activation is not None and fix.gate is not None
 
@@ -68,4 +68,4 @@ def _hard_swish_table(fix: Fix) -> Array:
 
     before = np.arange(256).astype(np.int8) * 2.0**-fix.before_activation
     gate = snap((before + 3).clip(0, 6) * (HARD_SIGMOID_GAIN / 6), fix.gate)
-    return snap(before * gate, fix.output)
+    return snap(before * gate, fix.output) if activation == HARD_SWISH else gate

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgekiln.model.activations import HARD_SWISH, LINEAR, Activation
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Add, Conv, Mul
+from edgekiln.model.nodes import Add, Conv, InsertZeros, Mul
 from edgekiln.quantize.activations.curves import Curve, fit_curve, histogram
 from edgekiln.quantize.equalization import floored, tail_powers
 from edgekiln.quantize.noise import grid_error
@@ -87,7 +87,7 @@ def _offset_costs(model: Model, ties: Mapping[str, Array]) -> Array:
             top, left, bottom, right = node.used_pads(model.shapes[node.inputs[0]])
             padded = (top + bottom) / (node.span[0] * height) + (left + right) / (node.span[1] * width)
             np.maximum.at(costs, ties[node.inputs[0]], padded)
-        elif isinstance(node, Mul) or node.activation != LINEAR:
+        elif isinstance(node, Mul | InsertZeros) or node.activation != LINEAR:
             costs[ties[node.name]] = _FORBIDDEN
     costs[PINNED] = _FORBIDDEN
     return costs

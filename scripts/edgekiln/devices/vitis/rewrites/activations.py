@@ -5,7 +5,7 @@ from dataclasses import replace
 from edgekiln.devices.vitis.fit import ADD_ACTIVATIONS
 from edgekiln.model.activations import LINEAR
 from edgekiln.model.graph import Model
-from edgekiln.model.nodes import Activate, Add, Conv, Node
+from edgekiln.model.nodes import Activate, Add, Conv, Mul, Node
 from edgekiln.model.passes.edit import copier, each_node, substitute
 
 
@@ -15,7 +15,8 @@ def move_activations(model: Model) -> Model:
 
 def _move(model: Model, node: Node) -> Model:
     channels = model.shapes[node.name].channels
-    if isinstance(node, Add) and node.activation.kind not in ADD_ACTIVATIONS:
+    fused = ADD_ACTIVATIONS if isinstance(node, Add) else ("linear",)
+    if isinstance(node, Add | Mul) and node.activation.kind not in fused:
         total = replace(node, name=f"{node.name}_total", activation=LINEAR)
         return substitute(
             model, {node.name: [total, copier(node.name, total.name, channels, node.line, node.activation)]}
