@@ -5,9 +5,11 @@ import onnx
 import pytest
 
 from edgekiln.devices.lint.inspection import inspect_onnx
+from edgekiln.devices.unity.barracuda import BarracudaWriter
 from edgekiln.devices.unity.export import to_unity_onnx
 from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network, open_session
+from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SWISH
 from edgekiln.model.reference import run_model
 from tests.support.networks import LAYER_CASES, TRAINED, assert_heads_close, model_from_text, reference_case
@@ -64,7 +66,8 @@ def test_mish_never_overflows(tmp_path):
     np.testing.assert_allclose(head[0], run_model(model, image[0])[0], rtol=1e-5, atol=1e-5)
 
 
-def test_the_gate_stops_what_the_writer_lets_through(tmp_path):
+def test_the_gate_stops_what_the_writer_lets_through(tmp_path, monkeypatch):
+    monkeypatch.setattr(BarracudaWriter, "activate", OnnxWriter.activate)
     model = model_from_text(MISH_CFG, tmp_path)
     model = model.with_nodes(replace(node, activation=HARD_SWISH) for node in model.nodes)
     with pytest.raises(KilnError, match=r"net\.cfg, line 5: Barracuda 1\.0 has no HardSigmoid"):

@@ -6,7 +6,15 @@ from typing import Any
 from edgekiln.devices.lint.findings import Finding, Linter, fault, warning
 from edgekiln.devices.lint.graph import Graph, Op
 from edgekiln.devices.unity import barracuda_traps
-from edgekiln.devices.unity.operators import BARRACUDA_1, BARRACUDA_3, SENTIS_1, SENTIS_2, SENTIS_NOT_ON_PIXEL_SHADERS
+from edgekiln.devices.unity.operators import (
+    BARRACUDA_1,
+    BARRACUDA_3,
+    BARRACUDA_IGNORES,
+    SENTIS_1,
+    SENTIS_2,
+    SENTIS_IGNORES,
+    SENTIS_NOT_ON_PIXEL_SHADERS,
+)
 
 BARRACUDA, SENTIS = "unity-barracuda", "unity-sentis"
 
@@ -20,19 +28,6 @@ _INSTEAD = {
     "HardSwish": "Write it with Mul, Add and Clip.",
     **dict.fromkeys(("NonMaxSuppression", "TopK", "NonZero", "ConstantOfShape", "Range"), _DECODE_OUTSIDE),
     **dict.fromkeys(("QuantizeLinear", "DequantizeLinear", "QLinearConv", "ConvInteger"), _FLOAT_MODEL),
-}
-# Attributes that an importer drops, each with the value that it then computes with.
-_SENTIS_IGNORES: Mapping[str, Mapping[str, Any]] = {
-    "MaxPool": {"ceil_mode": 0, "dilations": 1, "storage_order": 0},
-    "AveragePool": {"ceil_mode": 0, "count_include_pad": 0},
-    "Resize": {"exclude_outside": 0, "antialias": 0},
-}
-_BARRACUDA_IGNORES = {
-    **_SENTIS_IGNORES,
-    "ConvTranspose": {"dilations": 1, "group": 1},
-    "Gemm": {"alpha": 1, "beta": 1, "transA": 0},
-    "Flatten": {"axis": 1},
-    **{f"Reduce{how}": {"keepdims": 1} for how in ("Max", "Mean", "Min", "Prod", "Sum")},
 }
 
 
@@ -51,7 +46,7 @@ def _barracuda(graph: Graph) -> Iterator[Finding]:
             yield fault(op.name, f"Barracuda has no {op.kind}.", _instead(op))
         elif op.kind not in BARRACUDA_1:
             yield fault(op.name, f"Barracuda 1.0 has no {op.kind}; 3.0 has.", _instead(op))
-        yield from _ignored_attributes(op, _BARRACUDA_IGNORES, "Barracuda")
+        yield from _ignored_attributes(op, BARRACUDA_IGNORES, "Barracuda")
     yield from barracuda_traps.check(graph)
 
 
@@ -71,7 +66,7 @@ def _sentis(graph: Graph) -> Iterator[Finding]:
         if op.kind == "ConvTranspose":
             for name in _dropped(op, {"dilations": 1, "group": 1}):
                 yield warning(op.name, f"Sentis up to 2.1 ignores {name} of ConvTranspose.", "Use the latest Sentis.")
-        yield from _ignored_attributes(op, _SENTIS_IGNORES, "Sentis")
+        yield from _ignored_attributes(op, SENTIS_IGNORES, "Sentis")
 
 
 def _instead(op: Op) -> str:

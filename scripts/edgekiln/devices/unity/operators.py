@@ -1,4 +1,7 @@
-"""The ONNX operators that Unity's importers have."""
+"""The ONNX operators that Unity's importers have, and the attributes that they ignore."""
+
+from collections.abc import Mapping
+from typing import Any
 
 # From the importers' source.
 BARRACUDA_1 = frozenset(
@@ -33,3 +36,17 @@ SENTIS_2 = SENTIS_1 | frozenset(
     """.split()  # noqa: SIM905
 )
 SENTIS_NOT_ON_PIXEL_SHADERS = frozenset({"Compress", "Einsum", "LRN", "LSTM", "NonMaxSuppression", "NonZero", "TopK"})
+
+# Attributes that an importer drops, each with the value that it then computes with.
+SENTIS_IGNORES: Mapping[str, Mapping[str, Any]] = {
+    "MaxPool": {"ceil_mode": 0, "dilations": 1, "storage_order": 0},
+    "AveragePool": {"ceil_mode": 0, "count_include_pad": 0},
+    "Resize": {"exclude_outside": 0, "antialias": 0},
+}
+BARRACUDA_IGNORES = {
+    **SENTIS_IGNORES,
+    "ConvTranspose": {"dilations": 1, "group": 1},
+    "Gemm": {"alpha": 1, "beta": 1, "transA": 0},
+    "Flatten": {"axis": 1},
+    **{f"Reduce{how}": {"keepdims": 1} for how in ("Max", "Mean", "Min", "Prod", "Sum")},
+}
