@@ -1,4 +1,5 @@
-// Drives a bundle's scripts from the command line, in its Unity folder. UNITY adds the commands for the Unity part.
+// Drives a bundle's scripts from the command line, in its Unity folder. UNITY adds the commands for the Unity part,
+// and DETECT, CLASSIFY or TENSORS names the task.
 using System;
 using System.IO;
 using System.Linq;
@@ -12,16 +13,46 @@ static class Driver
         typeof(Driver).GetMethod(args[0]).Invoke(null, args.Skip(1).ToArray());
     }
 
+    public static void Prepare(string file, string width, string height, string bottomUp)
+    {
+        float[] input = Pictures.Prepare(File.ReadAllBytes(file), int.Parse(width), int.Parse(height), bool.Parse(bottomUp));
+        File.WriteAllBytes("fed.bytes", input.SelectMany(BitConverter.GetBytes).ToArray());
+    }
+
+#if DETECT
+    const string Results = "boxes";
+
     public static void Decode(string file, string width, string height, string threshold, string nms)
     {
         var outputs = KnownAnswer.Outputs(File.ReadAllBytes(file));
         Decoder.Decode(outputs, int.Parse(width), int.Parse(height), float.Parse(threshold), float.Parse(nms)).ForEach(Print);
     }
 
+    static void Print(Detection box)
+    {
+        Console.WriteLine("{0} {1:R} {2:R} {3:R} {4:R} {5:R}", box.ClassId, box.Score, box.Left, box.Top, box.Width, box.Height);
+    }
+#elif CLASSIFY
+    const string Results = "classes";
+
+    static void Print(Ranked found) { Console.WriteLine("{0} {1:R}", found.ClassId, found.Score); }
+#else
+    const string Results = "values";
+
+    // A line of the name in base 64, the shape, the values, and the value at the last index but one of each axis.
+    static void Print(System.Collections.Generic.KeyValuePair<string, Values> found)
+    {
+        Values values = found.Value;
+        Console.WriteLine("{0};{1};{2};{3:R}", Convert.ToBase64String(System.Text.Encoding.UTF8.GetBytes(found.Key)),
+            string.Join(" ", values.Shape), string.Join(" ", values.Data.Select(value => value.ToString("R"))),
+            values[Array.ConvertAll(values.Shape, size => Math.Max(size - 2, 0))]);
+    }
+#endif
+
     public static void Check(string file)
     {
         var outputs = KnownAnswer.Outputs(File.ReadAllBytes(file));
-        Console.WriteLine(KnownAnswer.Check(input => outputs, Known("input"), Known("output"), Known("boxes")) ?? "passed");
+        Console.WriteLine(KnownAnswer.Check(input => outputs, Known("input"), Known("output"), Known(Results)) ?? "passed");
     }
 
     public static void Labels()
@@ -32,7 +63,14 @@ static class Driver
 #if UNITY
     public static void SelfTest()
     {
-        var test = new SelfTest { knownInput = Asset("input"), knownOutput = Asset("output"), knownBoxes = Asset("boxes") };
+        var test = new SelfTest { knownInput = Asset("input"), knownOutput = Asset("output") };
+#if DETECT
+        test.knownBoxes = Asset(Results);
+#elif CLASSIFY
+        test.knownClasses = Asset(Results);
+#else
+        test.knownValues = Asset(Results);
+#endif
         Replay(out test.model);
         test.Start();
     }
@@ -46,7 +84,7 @@ static class Driver
         var holder = new SelfTest();
         Replay(out holder.model);
         using (var detector = new Detector(holder.model))
-            detector.Detect(pixels, int.Parse(width), int.Parse(height)).ForEach(Print);
+            detector.Detect(pixels, int.Parse(width), int.Parse(height)).ToList().ForEach(Print);
     }
 
     // A model that records what it is fed, and gives the known output.
@@ -65,9 +103,4 @@ static class Driver
 #endif
 
     static byte[] Known(string name) { return File.ReadAllBytes("known_" + name + ".bytes"); }
-
-    static void Print(Detection box)
-    {
-        Console.WriteLine("{0} {1:R} {2:R} {3:R} {4:R} {5:R}", box.ClassId, box.Score, box.Left, box.Top, box.Width, box.Height);
-    }
 }
