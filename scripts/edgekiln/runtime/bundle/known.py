@@ -104,7 +104,7 @@ def _sample(outputs: Sequence[Array], index: int, spec: Spec, every_value: bool)
     values, step, spread = _comparable(outputs[index], index, spec), 1, 1e-6
     if spec.task == "detect" and not every_value:
         step = math.ceil(values.size / _SAMPLES)
-    elif spec.task == "tensors" and not (every_value or tensor_heads(spec)[index].is_list):
+    elif spec.task == "tensors" and not (every_value or tensor_heads(spec)[index].is_unordered):
         step = math.ceil(values.size / _TENSOR_SAMPLES)
     if values.size:
         while math.gcd(step, values.size) != 1:  # or the same few cells would be taken from each channel

@@ -19,7 +19,7 @@ def tensor_heads(spec: Spec) -> Sequence[TensorHead]:
 
 def as_map(output: Array, head: TensorHead, spec: Spec) -> Optional[Array]:
     """Return an output as channels x height x width, if two of its axes have the input's proportions."""
-    if head.is_list:
+    if head.is_unordered:
         return None
     shape = head.shape[1:] if head.shape[:1] == (1,) else head.shape
     first, last = _misfit(shape[-2:], spec), _misfit(shape[-3:-1], spec)
@@ -44,6 +44,8 @@ def as_channels(output: Array, head: TensorHead, spec: Spec) -> Array:
             return output.reshape(1, output.size)
         values = np.moveaxis(head.restore(output), head.shape.index(-1), -1).astype(np.float32)
         return values.reshape(int(np.prod(values.shape[:-1])), values.shape[-1])
+    if head.ranked:
+        return output.reshape(next((size for size in head.shape if size > 1), 1), -1).T
     maps = as_map(output, head, spec)
     values = np.squeeze(output.reshape(head.shape)) if maps is None else maps
     if values.ndim < 2:

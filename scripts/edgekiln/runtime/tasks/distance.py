@@ -12,6 +12,7 @@ from .tensors import TensorHead
 
 _FEWEST_VALUES = 8  # of a channel, for it to have a spread of its own
 _PAIRED_ROWS = 200
+_KEPT_PAIRS = 0.8  # NMS may rightly keep another box of a cluster, so the worst pairs are left out
 _RAREST_CATEGORIES = 0.05
 _LOGIT_RANGE = 1e-6, 1 - 1e-3  # what float16 can still tell apart
 
@@ -19,8 +20,10 @@ _LOGIT_RANGE = 1e-6, 1 - 1e-3  # what float16 can still tell apart
 def distance(found: Array, expected: Array, head: TensorHead, least_spread: float = 0.0) -> float:
     """Compare two outputs, given as channels x values. Probabilities count as having at least `least_spread`."""
     found, expected = found.astype(np.float64), expected.astype(np.float64)
-    if not head.is_list:
+    if not head.is_unordered:
         return _aligned_distance(found, expected, head, least_spread)
+    if head.ranked:  # rows of zeros fill a table up to its fixed length
+        found, expected = found[:, found.any(axis=0)], expected[:, expected.any(axis=0)]
     counts = sorted((found.shape[1], expected.shape[1]))
     if not counts[0]:
         return float(counts[1] > 0)
@@ -33,8 +36,10 @@ def _paired_rows(found: Array, expected: Array) -> Array:
     """Pair the first rows of the shorter list with their nearest in the longer, since close scores change places."""
     scale = np.maximum(np.abs(expected).max(axis=1, keepdims=True), 1e-30)
     shorter, longer = sorted((found, expected), key=lambda rows: rows.shape[1])
-    shorter = shorter[:, :_PAIRED_ROWS]
-    nearest = longer[:, [(((longer - row[:, None]) / scale) ** 2).sum(axis=0).argmin() for row in shorter.T]]
+    shorter = shorter[:, : min(_PAIRED_ROWS, (shorter.shape[1] + 1) // 2 + _FEWEST_VALUES)]  # the last may be cut off
+    gaps = np.array([(((longer - row[:, None]) / scale) ** 2).sum(axis=0) for row in shorter.T])
+    kept = np.argsort(gaps.min(axis=1), kind="mergesort")[: max(1, int(_KEPT_PAIRS * len(gaps)))]
+    shorter, nearest = shorter[:, kept], longer[:, gaps.argmin(axis=1)[kept]]
     return np.array([nearest, shorter] if longer is found else [shorter, nearest])
 
 
@@ -42,7 +47,7 @@ def _aligned_distance(found: Array, expected: Array, head: TensorHead, least_spr
     if head.is_categorical:
         commonest = np.unique(expected, return_counts=True)[1].max() / expected.size
         return float((found != expected).mean() / max(1 - commonest, _RAREST_CATEGORIES))
-    if expected.shape[1] < _FEWEST_VALUES and not head.is_list:
+    if expected.shape[1] < _FEWEST_VALUES and not head.is_unordered:
         found, expected = found.reshape(1, -1), expected.reshape(1, -1)
     probabilities = find_probabilities(expected.min(axis=1), expected.max(axis=1))
     errors, variances = ((found - expected) ** 2).mean(axis=1), _variances(expected)

@@ -14,6 +14,7 @@ class TensorHead(NamedTuple):
     name: str  # in the user's file
     shape: Tuple[int, ...]  # in the user's file, for one picture; -1 for an axis whose length depends on the picture
     dtype: str = "float32"
+    ranked: bool = False  # its rows were chosen by score, as by TopK or NMS, so close scores change places
     kind: str = "tensor"
 
     @property
@@ -30,9 +31,14 @@ class TensorHead(NamedTuple):
         return -1 in self.shape
 
     @property
+    def is_unordered(self) -> bool:
+        """Whether a row has no fixed place in it."""
+        return self.is_list or self.ranked
+
+    @property
     def is_categorical(self) -> bool:
         """Whether its values name things, as after an ArgMax. Bytes are taken for a picture's levels."""
-        return self.dtype in ("int32", "int64") and not self.is_list
+        return self.dtype in ("int32", "int64") and not self.is_unordered
 
     def fits(self, output: Array) -> bool:
         """Return whether a network's output has this head's shape, but for a batch axis."""

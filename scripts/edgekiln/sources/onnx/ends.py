@@ -17,7 +17,7 @@ from edgekiln.sources.onnx.carry import carry
 from edgekiln.sources.onnx.fuse import fuse, needed
 from edgekiln.sources.onnx.heads import Head
 from edgekiln.sources.onnx.selections import RESHAPES
-from edgekiln.sources.onnx.values import dims, map_shape, variables
+from edgekiln.sources.onnx.values import dims, feeding, map_shape, variables
 
 _SOFTMAXES = ("Softmax", "LogSoftmax")
 
@@ -89,7 +89,9 @@ def _tensor_head(builder: Builder, value: ir.Value) -> TensorHead:
             "Export the model without its post-processing."
         )
     shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
-    return TensorHead(builder.output_names[value], str(value.name), shape, value.type.dtype.numpy().name)
+    is_chosen = any(node.op_type in ("TopK", "NonMaxSuppression") for node in feeding([value], lambda _: False)[0])
+    ranked = is_chosen and sum(size != 1 for size in shape) <= 2
+    return TensorHead(builder.output_names[value], str(value.name), shape, value.type.dtype.numpy().name, ranked)
 
 
 def _fused(builder: Builder, outputs: list[str]) -> tuple[list[Node], list[str]]:

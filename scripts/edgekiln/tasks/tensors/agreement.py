@@ -1,8 +1,8 @@
-"""Agreement of tensors: 100, less the rms error in per cent of how much the float model's values vary.
+"""Agreement of tensors: 100, less twice the mean squared error in per cent of the float model's variance.
 
-The variation is that of each value from one picture to the next. So a file that ignores its input scores 0, even if it
-gives the average map, and the grid that is part of a decoded coordinate earns nothing.
-For categories and masks the squared error counts the cells that differ, so no root is taken of it.
+The variance is that of each value from one picture to the next. So a file that ignores its input scores 0, even if it
+gives the average map, and the grid that is part of a decoded coordinate earns nothing. The factor of two makes the
+default limit of 80 an SNR of 10 dB, which is about what a detector's default limit allows its scores.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,18 +35,18 @@ class OutputErrors(NamedTuple):
     weights: Array  # groups x channels; see `weigh_channels`
     active: Array  # a mask of the channels that have something to lose
     constant: bool
-    power: float  # turns a ratio of the sums into an error
+    factor: int  # 1 for categories and masks, in which a cell that differs already counts twice
 
     def agreement(self, draws: Array) -> Array:
         """Return the worse group's agreement in each sample of the bootstrap."""
         errors, spreads = (self.weights @ each.T @ draws for each in (self.errors, self.spreads))
-        result: Array = 100 * (1 - np.minimum(errors / np.maximum(spreads, 1e-30), 1) ** self.power).min(axis=0)
+        result: Array = 100 * (1 - np.minimum(self.factor * errors / np.maximum(spreads, 1e-30), 1)).min(axis=0)
         return result
 
     def by_picture(self) -> Array:
-        """Return each picture's error, as a fraction of the spread in the whole set."""
+        """Return each picture's rms error, as a fraction of the spread in the whole set."""
         spreads = np.maximum(self.weights @ self.spreads.mean(axis=0), 1e-30)
-        result: Array = (self.errors @ self.weights.T / spreads).max(axis=1) ** self.power
+        result: Array = np.sqrt((self.errors @ self.weights.T / spreads).max(axis=1))
         return result
 
     def collapsed(self, draws: Array) -> list[int]:
@@ -69,7 +69,7 @@ def measure_errors(original: Sketches, other: Sketches, head: TensorHead) -> Out
     weights = np.array(weigh_channels(probabilities, variances))
     active = np.where(probabilities, (high >= _SEEN) & (variances > 1e-4), weights[-1] * variances >= _LIVELY)
     is_mask = np.dtype(head.dtype).kind != "f" and probabilities.all()
-    return OutputErrors(errors, spreads, weights, active, constant, 1 if head.is_categorical or is_mask else 0.5)
+    return OutputErrors(errors, spreads, weights, active, constant, 1 if head.is_categorical or is_mask else 2)
 
 
 def compare(dataset: Dataset, spec: Spec, results: Mapping[str, Packed]) -> TensorAgreement:

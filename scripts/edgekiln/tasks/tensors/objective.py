@@ -1,15 +1,23 @@
-"""What a quantizer must preserve in maps of unknown meaning: each of them, against its own variance."""
+"""What a quantizer must preserve in maps of unknown meaning: each of them, against its own variance.
+
+A map that is far below 0 nearly everywhere is taken for logits, as of a heatmap or a detector's classes. Its rare peaks
+are what a user reads, and they add too little to the variance to be kept for that alone.
+"""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
-from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.arrays import Array, sigmoid
 from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.tasks.objective import Objective
 from edgekiln.tasks.plain_objective import PlainObjective
 
 _KEPT_VALUES = 20_000  # of each output, in a prediction
+_ABSENT = -4.0  # a map of logits has a median under this
+_PEAKS = 2.0  # the weight of its peaks, beside that of the whole map
+_BACKGROUND = 0.1  # a floor on the weight of a cell that has no peak
 
 Predictions = Sequence[Sequence[Array]]
 
@@ -20,7 +28,22 @@ def make_objective(spec: Spec) -> Objective:
 
 class _TensorObjective(PlainObjective):
     def error_costs(self, outputs: Sequence[Array]) -> list[Array]:
-        return [np.full(output.shape, _cost(output), np.float32) for output in outputs]
+        return [_costs(output) for output in outputs]
+
+    def saliency(self, outputs: Sequence[Array]) -> Array:
+        maps = [np.sqrt(sigmoid(output.max(axis=0))) for output in outputs if _is_sparse(output)]
+        if not maps:
+            return super().saliency(outputs)
+        size = max(each.shape[::-1] for each in maps)
+        result: Array = np.sum([cv2.resize(cv2.GaussianBlur(each, (3, 3), 0.6), size) for each in maps], axis=0)
+        return result
+
+    def channel_groups(self, name: str, values: Array) -> tuple[Array, Array]:
+        groups, weights = super().channel_groups(name, values)
+        if _is_sparse(values[:, None]):
+            peaks = np.sqrt(sigmoid(values.max(axis=0))) + 1e-9
+            weights = _BACKGROUND + weights * peaks / peaks.mean()
+        return groups, weights
 
     def distillation_loss(
         self, outputs: Sequence[Array], teacher_outputs: Sequence[Array], teacher: Spec
@@ -28,7 +51,7 @@ class _TensorObjective(PlainObjective):
         distance, gradients = 0.0, []
         for output, taught in zip(outputs, teacher_outputs, strict=True):
             wanted = taught.reshape(output.shape)
-            gradients.append(np.float32(_cost(wanted)) * (output - wanted))
+            gradients.append(_costs(wanted) * (output - wanted))
             distance += float(np.vdot(gradients[-1], output - wanted))
         return distance, gradients
 
@@ -52,6 +75,18 @@ class _TensorObjective(PlainObjective):
 
     def unseen_labels(self, predictions: Predictions) -> list[str]:
         return []
+
+
+def _is_sparse(output: Array) -> bool:
+    return output.ndim == 3 and output[0].size > 1 and bool((output < _ABSENT).mean() > 0.5)
+
+
+def _costs(output: Array) -> Array:
+    costs = np.full(output.shape, _cost(output), np.float32)
+    if _is_sparse(output):
+        scores = sigmoid(output)
+        costs += _PEAKS * scores * (1 - scores) / (scores.sum() + 1)
+    return costs
 
 
 def _cost(values: Array) -> float:

@@ -24,7 +24,7 @@ def parity_error(
         if not (head.fits(found) and head.fits(wanted) and np.isfinite(found).all()):
             return float("nan")
         ours, theirs = (as_channels(np.asarray(each, np.float64), head, spec) for each in (found, wanted))
-        is_exact = precision == "fp32" and not head.is_list
+        is_exact = precision == "fp32" and not head.is_unordered
         errors.append(_largest_error(ours, theirs, head) if is_exact else distance(ours, theirs, head, _LEAST_SPREAD))
     return float(np.max(errors))
 

@@ -63,9 +63,9 @@ def _sketch(values: Array, head: TensorHead) -> Array:
     channels, count = values.shape
     low, high = (values.min(axis=1), values.max(axis=1)) if count else np.zeros((2, channels))
     buckets = max(_BUCKETS // max(channels, 1), _LEAST_BUCKETS)
-    if head.is_list:  # its rows have no fixed places
+    if head.is_unordered:
         values = -np.sort(-values, axis=1)
-    else:
+    if not head.is_list:
         buckets = min(buckets, count)
     if head.is_categorical:  # two categories are equally far apart, whatever their numbers
         signed = _signs(
