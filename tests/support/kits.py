@@ -29,16 +29,16 @@ def demo_model():
 
 
 @functools.cache
-def demo_qdq():
-    model = demo_model()
+def demo_qdq(model=None):
+    model = model or demo_model()
     pixels = [prepare(draw_scene(seed)[0], model.spec) for seed in range(100, 108)]
     return to_qdq(quantize_scaled(model, pixels, threads=1).product)
 
 
 def make_kit(folder, device="onnx", precision="fp32", *, model=None, picture=None, outputs="heads", **settings):
-    """A kit of the target `shapes`. The model, and in int8 the only one, is the demo's."""
+    """A kit of the target `shapes`. By default, the model is the demo's."""
     model = model or demo_model()
-    proto = demo_qdq() if precision == "int8" else to_onnx(model)
+    proto = demo_qdq(model) if precision == "int8" else to_onnx(model)
     proto, spec = finish(proto, model.spec, precision=precision, outputs=outputs, batch=settings.get("batch"))
     package = onnx_kit if device == "onnx" else tensorrt_kit
     folder.mkdir(parents=True)
