@@ -1,4 +1,4 @@
-# edgekiln: Darknet models in, checked bundles out. Run `snakemake` alone to list the targets.
+# edgekiln: ONNX and Darknet models in, checked bundles out. Run `snakemake` alone to list the targets.
 
 import sys
 

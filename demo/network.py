@@ -13,6 +13,7 @@ from edgekiln.sources.darknet.cfg import Section, parse_cfg
 ACTIVATIONS = {"leaky": nn.LeakyReLU(0.1), "mish": Mish(), "swish": nn.SiLU(), "linear": nn.Identity()}
 INFERENCE_KEYS = {"classes", "num", "nms_kind", "beta_nms"}
 WEIGHTS_VERSION = (0, 2, 5)
+_HEADER = "<3iq"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,17 @@ class Network(nn.Module):  # type: ignore[misc]  # torch is not installed where 
 
     def save_weights(self, path: Path, seen: int) -> None:
         """Write Darknet's format. `seen` is the count of training pictures that its header records."""
+        body = b"".join(array.detach().numpy().astype("<f4").tobytes() for array in self._arrays())
+        path.write_bytes(struct.pack(_HEADER, *WEIGHTS_VERSION, seen) + body)
+
+    def load_weights(self, path: Path) -> None:
+        arrays = self._arrays()
+        values = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.float32, offset=struct.calcsize(_HEADER))
+        for array, part in zip(arrays, values.split([array.numel() for array in arrays]), strict=True):
+            array.data.copy_(part.view_as(array))
+
+    def _arrays(self) -> list[Tensor]:
+        """Return the weights in the order of Darknet's file."""
         arrays = []
         for section, layer in zip(self.sections, self.layers, strict=True):
             if section.kind == "convolutional":
@@ -69,8 +81,7 @@ class Network(nn.Module):  # type: ignore[misc]  # torch is not installed where 
                     arrays += [norm.bias, norm.weight, norm.running_mean, norm.running_var, convolution.weight]
                 else:
                     arrays += [convolution.bias, convolution.weight]
-        body = b"".join(array.detach().numpy().astype("<f4").tobytes() for array in arrays)
-        path.write_bytes(struct.pack("<3iq", *WEIGHTS_VERSION, seen) + body)
+        return arrays
 
 
 def _input(section: Section, previous: Tensor, outputs: list[Tensor]) -> Tensor:

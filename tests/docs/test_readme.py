@@ -27,7 +27,7 @@ def test_the_two_commands_work_in_a_fresh_copy_with_python_alone(tmp_path, warm_
     run = project.run(script, PATH=f"{tmp_path / 'bin'}:{SYSTEM_PATH}", PYTEST_ADDOPTS="tests/config/test_config.py")
     assert run.returncode == 0, run.output
 
-    for folder in ("demo_kv260/kit", "demo_rtx/bundle", "demo_onnx/bundle"):
+    for folder in ("demo_kv260/kit", "demo_rtx/bundle", "demo_onnx/bundle", "demo_orin/kit"):
         require_intact(project.artifact(folder), allow_extra=False)
     assert project.artifact("demo_rtx/bundle/demo_rtx.engine").read_bytes().startswith(b"vtrt")
     assert project.manifest("demo_kv260")["accuracy"]["shipped"]["ap50"] >= 85

@@ -8,10 +8,10 @@ from edgekiln.cli.output import AsJson, print_json, print_table, say
 from edgekiln.errors import KilnError
 
 _THING_HELP = "A cfg, an ONNX file, an xmodel, an arch.json or saved `xdputil query`, a fingerprint, a kit or a bundle."
-_FOR_HELP = "The device to judge it for. For a cfg or an xmodel: a DPU board, a fingerprint or an arch file."
+_FOR_HELP = "The device to judge it for: a DPU board, a fingerprint or an arch file, or for ONNX any device."
 _OPTIONS_OF_KIND = {
     "cfg": ("--for", "--overlay", "--size", "--layers"),
-    "ONNX file": ("--for",),
+    "ONNX file": ("--for", "--overlay", "--size", "--layers"),
     "xmodel": ("--for", "--overlay"),
     "DPU": ("--overlay",),
     "bundle": (),
@@ -25,9 +25,9 @@ def inspect(
         str | None, typer.Option(metavar="NAME", help="The board's stock design: vitis-2.5, vitis-3.0 or smartcam.")
     ] = None,
     size: Annotated[
-        tuple[int, int] | None, typer.Option(metavar="WIDTH HEIGHT", help="For a cfg: in place of its own size.")
+        tuple[int, int] | None, typer.Option(metavar="WIDTH HEIGHT", help="For a model: in place of its own size.")
     ] = None,
-    layers: Annotated[bool, typer.Option("--layers", help="For a cfg: list every layer.")] = False,
+    layers: Annotated[bool, typer.Option("--layers", help="For a model: list every layer.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Say what a file is, and what a device would make of it.

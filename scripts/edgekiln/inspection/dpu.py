@@ -6,11 +6,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.devices import DEVICES
 from edgekiln.devices.vitis.arch import read_arch
 from edgekiln.devices.vitis.dpu import STOCK, Dpu, Engine, stock_fingerprint
 from edgekiln.errors import KilnError, did_you_mean
 from edgekiln.inspection.description import Description, dimensions
 from edgekiln.runtime.backends.vitis.xmodel import Subgraph, read_xmodel
+
+
+def names_a_dpu(text: str) -> bool:
+    """Return whether `--for` was given a board, an arch file or a fingerprint, and not another kind of device."""
+    return text in STOCK or (text not in DEVICES and (os.path.isfile(text) or text[:1].isdigit()))
 
 
 def find_dpu(text: str, overlay: str | None) -> Dpu:

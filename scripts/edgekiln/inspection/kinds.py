@@ -9,6 +9,7 @@ from edgekiln.errors import KilnError
 from edgekiln.inspection import dpu
 from edgekiln.inspection.description import Description
 from edgekiln.runtime.bundle.manifest import MANIFEST
+from edgekiln.sources.onnx.other_formats import advice_by_content, advice_by_name
 from edgekiln.store.archives import is_archive
 
 _KINDS = {".cfg": "cfg", ".onnx": "ONNX file", ".xmodel": "xmodel"}
@@ -22,6 +23,8 @@ def kind_of(thing: str, choices: str) -> str:
         raise KilnError(not_found(os.path.abspath(path)))
     if path.is_file() and path.suffix.lower() in _KINDS:
         return _KINDS[path.suffix.lower()]
+    if path.is_file() and path.suffix.lower() != ".weights" and (advice := advice_by_name(thing)):
+        raise KilnError(advice)
     if path.is_dir() or is_archive(path):
         return "bundle"
     if path.name == MANIFEST:
@@ -32,6 +35,8 @@ def kind_of(thing: str, choices: str) -> str:
         return "cfg"
     if path.suffix.lower() == ".json" or re.search(rb"""["'](fingerprint|target|kernels)["']|xdputil""", start):
         return "DPU"
+    if advice := advice_by_content(thing, start):
+        raise KilnError(advice)
     raise KilnError(f"{path} is not a kind of file that can be inspected. These are:\n  {choices}")
 
 
@@ -44,12 +49,13 @@ def describe(
         from edgekiln.inspection.bundle import describe_bundle
 
         return describe_bundle(Path(thing))
+    if overlay and not device:
+        raise KilnError("--overlay says which design a board has. Name the board too, as in --for kv260.")
     if kind == "ONNX file":
         from edgekiln.inspection.onnx import describe_onnx
 
-        return describe_onnx(Path(thing), device)
-    if overlay and not device:
-        raise KilnError("--overlay says which design a board has. Name the board too, as in --for kv260.")
+        board = dpu.find_dpu(device, overlay) if device and (overlay or dpu.names_a_dpu(device)) else None
+        return describe_onnx(Path(thing), device, board, size, layers)
     wanted = dpu.find_dpu(device, overlay) if device else None
     if kind == "xmodel":
         return dpu.describe_xmodel(Path(thing), wanted)

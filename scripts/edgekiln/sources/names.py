@@ -2,10 +2,15 @@
 
 from pathlib import Path
 
+from edgekiln.datasets.file_kinds import FileKind, kind_of_file
 from edgekiln.errors import KilnError
 from edgekiln.text import read_text
 
 _MAX_BYTES = 2 * 1024 * 1024
+_ADVICE = {
+    FileKind.DARKNET_DATA: "Give the file that its `names =` line points to.",
+    FileKind.DATA_YAML: "Save its `names` in a file, one a line, as `edgekiln add --names` does.",
+}
 
 
 def read_names(path: Path, name: str, classes: int, expected: str) -> tuple[str, ...]:
@@ -13,6 +18,9 @@ def read_names(path: Path, name: str, classes: int, expected: str) -> tuple[str,
 
     Blank lines and # comments are left out, unless the count fits only with them: a class may be called '#'.
     """
+    if kind := kind_of_file(path):
+        advice = _ADVICE.get(kind, "Give a file with one name a line, in the order of the class ids.")
+        raise KilnError(f"{name} is {kind.value}, and not a list of class names. {advice}")
     lines = [" ".join(line.split()) for line in read_text(path, name=name, max_bytes=_MAX_BYTES).split("\n")]
     filled = [line for line in lines if line]
     names = [line for line in filled if not line.startswith("#")]

@@ -11,6 +11,7 @@ import numpy as np
 from edgekiln.datasets.dataset import load_dataset
 from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.contents import kit_of
+from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.files import load_model
 from edgekiln.records.files import write_json
 from edgekiln.records.steps import (
@@ -24,7 +25,7 @@ from edgekiln.steps.common.exports import (
     open_shipped,
 )
 from edgekiln.steps.common.runner import Step, run_step
-from edgekiln.tasks.gates import parity_gate
+from edgekiln.tasks.gates import TOLERANCES, import_gate, parity_gate
 from edgekiln.tasks.task import task_of
 
 _CANDIDATES = 4
@@ -38,11 +39,16 @@ def check_file(step: Step, job: CheckFile[Path]) -> None:
     model, pixels, kit = load_model(job.model), prepare(picture, spec), kit_of(job.family)
     baselines = reference_of(job.source).exact(model, job.original)
     expected = [(baseline.network(pixels), baseline.spec) for baseline in baselines]
-    precision = "fp16" if job.precision == "fp32" and baselines[0].is_half else job.precision
+    finest = "fp16" if baselines[0].is_half else "fp32"
+    precision = finest if job.precision == "fp32" else job.precision
     networks = {job.file.suffix: network} | {
         suffix: read(job.file, spec) for suffix, read in kit.other_networks.items()
     }
     gates = []
+    if job.original and job.precision != "fp32":  # a coarse file's tolerance could hide a mistake of the importer
+        exact = float_network(model)(pixels)
+        error = float(np.max([task_of(spec).parity_error(exact, model.spec, *each, finest) for each in expected]))
+        gates += [] if error <= TOLERANCES[finest] else [import_gate(error).record()]
     for suffix, run in networks.items():
         outputs = run(pixels)
         errors = [task_of(spec).parity_error(outputs, spec, *each, precision) for each in expected]

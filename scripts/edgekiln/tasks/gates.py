@@ -24,11 +24,9 @@ def parity_gate(suffix: str, error: float, precision: str) -> Gate:
     return Gate("parity", "failed", f"The {suffix} file {found} {advice[precision]}")
 
 
-def decoding_gate(error: float) -> Gate:
-    found = f"edgekiln's decoding differs from that in the model's own file by {error:.2g} on a sample picture."
-    return Gate(
-        "parity", "failed", f"{found} Please report this, with the model. `task: tensors` keeps the file's own."
-    )
+def import_gate(error: float) -> Gate:
+    found = f"edgekiln's float model differs from the original file by {error:.2g} on a sample picture."
+    return Gate("parity", "failed", f"{found} Please report this, with the model.")
 
 
 def unjudged_accuracy(turned_off: bool) -> Gate:

@@ -33,6 +33,7 @@ class Builder:
         self.maps: dict[ir.Value, str] = {}
         self.selections: dict[ir.Value, Selection] = {}
         self.synthetic: set[str] = set()  # convolutions that stand for other operators, and may be folded away
+        self.foreign: set[ir.Node] = set()  # nodes that could be lifted, but belong with some that cannot
         self._taken = {INPUT, TAIL}
         self.output_names = {value: self.fresh(str(value.name)) for value in model.graph.outputs}
         self._order = {node: index for index, node in enumerate(model.graph)}

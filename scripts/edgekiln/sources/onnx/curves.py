@@ -1,5 +1,6 @@
 """Recognises an activation by the curve that its operators compute, since exporters write each in several ways."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from edgekiln.sources.onnx.values import constant, dims, variables
 
 _POINTS = np.concatenate([[-1, -1e4, -100, -30, 30, 100, 1e4], np.linspace(-12, 12, 97)])
 _MOST_NODES = 10
+_erf = np.vectorize(math.erf)
+_GELU = _POINTS * (1 + _erf(_POINTS / math.sqrt(2))) / 2
 _KNOWN = (
     *(activations.RELU, activations.RELU6, activations.LOGISTIC, activations.TANH, activations.SWISH),
     *(activations.MISH, activations.HARD_SWISH, activations.HARD_SIGMOID),
@@ -20,7 +23,7 @@ _KNOWN = (
 
 
 class Curve(NamedTuple):
-    activation: Activation
+    activation: Activation | None  # None for GELU, which is carried, but in one piece
     nodes: list[ir.Node]  # that compute it. Only the last one's output is read by others
 
 
@@ -37,7 +40,7 @@ def find_curve(first: ir.Node) -> Curve | None:
         waiting += node.outputs[0].consumers()
         inner = [each.outputs[0] for each in nodes[:-1]]
         is_closed = not any(value.is_graph_output() or set(value.consumers()) - set(nodes) for value in inner)
-        if is_closed and (activation := _recognise(curve)):
+        if is_closed and ((activation := _recognise(curve)) or np.allclose(curve, _GELU, atol=1e-3)):
             longest = Curve(activation, list(nodes))
     return longest
 
@@ -82,6 +85,8 @@ _OPERATORS: dict[str, Callable[..., Array]] = {
     "HardSigmoid": lambda get, x: np.clip(x * get("alpha", 0.2) + get("beta", 0.5), 0, 1),
     "HardSwish": lambda _, x: activations.HARD_SWISH(x),
     "Mish": lambda _, x: activations.MISH(x),
+    "Erf": lambda _, x: _erf(x),
+    "Pow": lambda _, x, power: np.power(x, power),
     "Exp": lambda _, x: np.exp(x),
     "Log": lambda _, x: np.log(x),
 }

@@ -31,7 +31,7 @@ def lift(model: ir.Model, body: set[ir.Node], normalization: Normalization, name
     builder = Builder(model, name, picture)
     builder.maps[model.graph.inputs[0]] = _normalize(builder, picture, normalization)
     for node in (node for node in model.graph if node in body):
-        if node.outputs[0] in builder.maps or not variables(node) or _select(builder, node):
+        if node.outputs[0] in builder.maps or node in builder.foreign or not variables(node) or _select(builder, node):
             continue
         if map_shape(node.outputs[0]) and not _activate(builder, node) and node.op_type in LIFTS:
             _note(builder, node, LIFTS[node.op_type](builder, node))
@@ -84,6 +84,9 @@ def _activate(builder: Builder, node: ir.Node) -> bool:
     curve = None if others else find_curve(node)
     if not (curve and builder.is_map(source)):
         return False
+    if not curve.activation:
+        builder.foreign.update(curve.nodes)
+        return True
     tensor = builder.add(Activate, node_name(curve.nodes[-1]), builder.maps[source], activation=curve.activation)
     builder.maps |= {each.outputs[0]: tensor for each in curve.nodes}
     return True

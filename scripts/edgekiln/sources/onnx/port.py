@@ -41,8 +41,8 @@ def find_port(proto: onnx.ModelProto, name: str, gray: bool) -> Port:
     inputs = [tensor for tensor in proto.graph.input if tensor.name not in constants]
     if len(inputs) != 1:
         raise KilnError(
-            f"{name} has {len(inputs)} inputs ({shortened([str(tensor.name) for tensor in inputs])}), and edgekiln builds "
-            "models whose one input is a picture. Export it with the others as constants."
+            f"{name} has {len(inputs)} inputs ({shortened([str(each.name) for each in inputs])}), and edgekiln "
+            "builds models whose one input is a picture. Export it with the others as constants."
         )
     declared = inputs[0].type.tensor_type
     dims = [axis.dim_value if axis.dim_value > 0 else None for axis in declared.shape.dim]

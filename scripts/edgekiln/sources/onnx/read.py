@@ -13,7 +13,7 @@ from onnx import TensorProto
 
 from edgekiln.errors import KilnError
 from edgekiln.model.graph import Model
-from edgekiln.model.nodes import Conv, ConvTranspose
+from edgekiln.model.nodes import Conv, ConvTranspose, Opaque
 from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.sources.names import read_names
 from edgekiln.sources.onnx import families
@@ -33,6 +33,7 @@ from edgekiln.sources.onnx.training import to_inference_mode
 from edgekiln.sources.onnx.values import dims, feeding
 from edgekiln.text import shortened
 
+_FEW_BYTES = 1_000_000
 log = logging.getLogger(__name__)
 
 
@@ -72,6 +73,7 @@ def read_model(
     model = file.lifted(graph, found, own_size)
     if wanted_size != own_size:
         file, model = file.at_size(graph, found, model, wanted_size)
+    _warn_of_float(model)
     return Imported(model, found.description, file.proto)
 
 
@@ -153,3 +155,13 @@ def _check_weights(model: Model) -> None:
             np.isfinite(node.weight).all() and np.isfinite(node.bias).all()
         ):
             raise KilnError(f"{model.where(node)}: its weights hold NaN or infinity. Give a run that converged.")
+
+
+def _warn_of_float(model: Model) -> None:
+    carried = sum(len(node.onnx) for node in model.nodes if isinstance(node, Opaque))
+    if carried + len(model.tail.onnx if model.tail else b"") > max(4 * model.parameters, _FEW_BYTES):
+        log.warning(
+            "%s has most of its weights outside convolutions, as a transformer does. Those layers stay in float32, so "
+            "fp16 and INT8 will gain little.",
+            model.source,
+        )

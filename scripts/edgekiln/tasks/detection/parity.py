@@ -14,6 +14,7 @@ from edgekiln.runtime.tasks.spec import Spec
 
 _BEST_BOXES, _SPREAD_BOXES = 20, 200
 _SURE = 0.6
+_UNSURE_WEIGHTS = {"fp16": 0.25, "int8": 0.1}
 _LEAST_SIDE = 32  # pixels: a smaller box's error is measured against this
 
 
@@ -70,13 +71,14 @@ def _box_error(
     )
     real = np.flatnonzero(theirs.boxes.any(axis=1))  # a file with its own suppression pads its rows with zeros
     order = real[np.argsort(-theirs.scores[real], kind="stable")]
-    # Boxes of all scores check the decoding of every head and anchor. In INT8 only the best mean anything.
-    spread = order[:: max(1, len(order) // _SPREAD_BOXES)] if precision != "int8" else order[:0]
+    spread = order[:: max(1, len(order) // _SPREAD_BOXES)]  # boxes of all scores check every head and anchor
     corners, wanted = _corners(ours, spec), _corners(theirs, original)
     errors = [ours.scores.max() - max(theirs.scores.max(initial=0), original.min_score)]
     for index in dict.fromkeys([*order[:_BEST_BOXES], *spread]):
         side = max(*(wanted[index, 2:] - wanted[index, :2]), _LEAST_SIDE)
         moved = np.abs(corners - wanted[index]).max(axis=1) / side
+        if precision != "fp32":  # rounding can move a box far where the model sees nothing
+            moved *= max(min(theirs.scores[index] / _SURE, 1), _UNSURE_WEIGHTS[precision])
         # A file that ranks all classes may give a box again with a lesser one, so only a lower score is an error.
         errors.append(np.maximum(moved, theirs.scores[index] - ours.scores).min())
     # Two classes may tie in one box, but not in every confident one.
