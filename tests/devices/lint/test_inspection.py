@@ -20,6 +20,7 @@ from tests.support.networks import reference_case
 from tests.support.tensorrt import real_rtx
 
 BARRACUDA, SENTIS = "unity-barracuda", "unity-sentis"
+BARRACUDA_3 = "unity-barracuda-3.0"
 SHAPE = "float[1,4,6,7]"
 CONSTANTS = {
     "one": np.ones(4, np.float32),
@@ -127,7 +128,7 @@ NMS = "y = NonMaxSuppression(x, x)"
         (BARRACUDA, 9, "y = Conv<strides = [1, 2]>(x, w)", "fault: Barracuda swaps the two strides"),
         (BARRACUDA, 9, 'y = Conv<strides = [2, 2], auto_pad = "SAME_LOWER">(x, w)', "fault: With auto_pad"),
         (BARRACUDA, 9, 'y = Conv<strides = [1, 1], auto_pad = "SAME_LOWER">(x, w)', None),
-        (BARRACUDA, 9, "y = Conv(x, x)", "fault: Barracuda 1.0 needs the parameters of Conv"),
+        (BARRACUDA, 9, "y = Conv(x, x)", "fault: Barracuda needs the parameters of Conv"),
         (BARRACUDA, 9, "k = Neg(w) y = Conv(x, k)", None),
         (BARRACUDA, 9, "a = Add(x, half) y = Conv<pads = [1, 1, 1, 1]>(a, w)", "warning: From 2.0"),
         (BARRACUDA, 9, "y = MaxPool<kernel_shape = [1, 2]>(x)", "fault: Barracuda swaps the height and width"),
@@ -150,6 +151,18 @@ NMS = "y = NonMaxSuppression(x, x)"
         (BARRACUDA, 13, RESIZE.format("nearest", "align_corners", "floor"), "fault: Barracuda ignores the align"),
         (BARRACUDA, 13, RESIZE.format("linear", "align_corners", "floor"), "fault: Barracuda runs linear"),
         (BARRACUDA, 13, RESIZE.format("cubic", "half_pixel", "floor"), "fault: Barracuda runs cubic"),
+        (BARRACUDA, 13, "y = Softmax<axis = 1>(x)", "fault: Barracuda 1.0 ignores the axis"),
+        (BARRACUDA, 9, "y = ReduceMax<axes = [2, 3]>(x)", "fault: Barracuda 1.0 has ReduceMax only along the channels"),
+        (BARRACUDA, 9, "y = ReduceMax<axes = [1]>(x)", None),
+        (BARRACUDA, 9, "y = ConvTranspose<pads = [1, 1, 0, 0]>(x, w)", "fault: Barracuda needs ConvTranspose"),
+        (BARRACUDA, 9, "y = ConvTranspose<pads = [1, 0, 1, 0], strides = [2, 2]>(x, w)", None),
+        (BARRACUDA_3, 9, "r = Reshape(x, rank5) s = Softplus(r) y = Transpose<perm = [0, 1, 3, 4, 2]>(s)", None),
+        (BARRACUDA_3, 13, "s = Softmax<axis = 2>(x) y = ReduceMean<axes = [2, 3], keepdims = 0>(s)", None),
+        (BARRACUDA_3, 9, "y = ReduceMean<axes = [1, 2, 3], keepdims = 0>(x)", "fault: With keepdims=0"),
+        (BARRACUDA_3, 9, "y = ReduceMean(x)", "fault: Barracuda does not take ReduceMean without axes"),
+        (BARRACUDA_3, 9, "y = Softmax<axis = 1>(x)", "fault: Barracuda 3.0 runs Softmax along one axis"),
+        (BARRACUDA_3, 9, "y = Conv<group = 2>(x, w_groups)", "fault: Barracuda takes every Conv with groups"),
+        (BARRACUDA_3, 18, "y = Mish(x)", "fault: Barracuda has no Mish"),
         (SENTIS, 13, "y = Conv<group = 2>(x, w_groups)", None),
         (SENTIS, 13, QDQ.format("zero"), "fault: Sentis has no QuantizeLinear"),
         (SENTIS, 18, "y = Mish(x)", "warning: Sentis 1.2 has no Mish"),
@@ -181,6 +194,23 @@ def test_what_a_runtime_gets_wrong(device, opset, body, expected, save):
         assert any(line.startswith(expected) for line in lines), lines
     else:
         assert [line for line in lines if "written for opset 9" not in line] == []
+
+
+@pytest.mark.parametrize(
+    ("rest", "misled"),
+    [
+        ("y = Reshape(t, rows)", None),
+        ("s = Sigmoid(t) r = Reshape(s, rows) m = Mul(r, half) y = Reshape(m, flat)", None),
+        ("r = Reshape(t, rows) f = Flatten(r) y = Concat<axis = 1>(f, f)", None),
+        ("r = Reshape(t, rows) s = Sigmoid(r) y = Concat<axis = 1>(s, s)", "Concat"),
+    ],
+)
+def test_a_reshape_after_a_transpose_to_nhwc_is_no_scramble(rest, misled, save):
+    path = save(f"t = Transpose<perm = [0, 2, 3, 1]>(x) {rest}", 9)
+    faults = inspect_onnx(path, BARRACUDA).faults
+    assert [f"misleads the {misled} after it" in each.problem for each in faults] == [True] * bool(misled)
+    newer = inspect_onnx(path, BARRACUDA_3)
+    assert (newer.findings, newer.layout) == ((), "NHWC")
 
 
 def test_the_summary(save):

@@ -74,6 +74,5 @@ class Linter:
     """What a family's lint.py offers as LINTER."""
 
     check: Callable[["Graph", Path, str], Iterable[Finding]]  # takes the file's graph, its path and the device
-    nhwc_notes: Mapping[str, str] = field(
-        default_factory=dict
-    )  # for each device that takes NHWC whatever the file says
+    nhwc_notes: Mapping[str, str] = field(default_factory=dict)  # for each device that takes NHWC from any file
+    releases: Mapping[str, str] = field(default_factory=dict)  # names for one release of a runtime, with its device

@@ -19,16 +19,11 @@ _PICTURE_CHANNELS = (1, 3, 4)
 
 def inspect_onnx(path: Path, device: str | None = None) -> Inspection:
     """A file that cannot be read as ONNX at all raises KilnError. Everything else is a finding."""
-    if device is not None and device not in ONNX_DEVICES:
-        raise KilnError(
-            f"'{device}' is not a device that takes ONNX.{did_you_mean(device, ONNX_DEVICES)} "
-            f"These are: {', '.join(ONNX_DEVICES)}."
-        )
+    linter, owner = _find_linter(device) if device is not None else (None, "")
     graph = Graph(_read(path), path.parent)
     declared = _declared_layout(graph)
-    linter: Linter | None = family_module(DEVICES[device].family.name, "lint").LINTER if device else None
     findings = linter.check(graph, path, device) if linter and device else ()
-    nhwc_note = linter.nhwc_notes.get(device) if linter and device else None
+    nhwc_note = linter.nhwc_notes.get(owner) if linter else None
     turned = bool(nhwc_note) and declared != "NHWC"
     return Inspection(
         file=path.name,
@@ -42,6 +37,26 @@ def inspect_onnx(path: Path, device: str | None = None) -> Inspection:
         layout_note=nhwc_note or _layout_note(declared),
         findings=summarize([*check_file(graph, path), *findings]),
     )
+
+
+def onnx_runtimes() -> dict[str, str]:
+    """Return each name that a file can be judged for, with its device. Some name one release of a device's runtime."""
+    releases = (pair for device in ONNX_DEVICES for pair in _linter_of(device).releases.items())
+    return {device: device for device in ONNX_DEVICES} | dict(releases)
+
+
+def _linter_of(device: str) -> Linter:
+    linter: Linter = family_module(DEVICES[device].family.name, "lint").LINTER
+    return linter
+
+
+def _find_linter(name: str) -> tuple[Linter, str]:
+    known = {name: name} if name in ONNX_DEVICES else onnx_runtimes()  # which loads every family's rules
+    if name not in known:
+        raise KilnError(
+            f"'{name}' is not a device that takes ONNX.{did_you_mean(name, known)} These are: {', '.join(known)}."
+        )
+    return _linter_of(known[name]), known[name]
 
 
 def _read(path: Path) -> onnx.ModelProto:

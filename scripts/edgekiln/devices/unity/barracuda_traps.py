@@ -1,8 +1,4 @@
-"""Operators that Barracuda has, and the uses of them that it rejects or gets wrong.
-
-Barracuda keeps tensors as NHWC. Version 1.0 maps each operator to that layout on its own, so it goes wrong wherever
-the order of the values matters.
-"""
+"""Operators that Barracuda has, and the uses of them that 3.0 still rejects or gets wrong."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,66 +7,67 @@ import onnx
 from edgekiln.devices.lint.findings import Finding, fault, warning
 from edgekiln.devices.lint.graph import Graph, Op, stored_tensors, text, type_name
 
-_RAW_HEADS = "Export the raw heads as rank-4 tensors, and decode them in C#."
-_SKIPPED_TRANSPOSES = ([0, 2, 3, 1], [0, 3, 1, 2], [0, 2, 1], [1, 0, 2])
+REDUCTIONS = tuple(f"Reduce{how}" for how in ("Max", "Mean", "Min", "Prod", "Sum"))
 # The inputs that must be known when the file is imported.
-_CONSTANT_INPUTS = {
-    "Conv": (1, 2),
-    "ConvTranspose": (1, 2),
-    "Gemm": (1, 2),
-    "MatMul": (1,),
-    "Slice": (1, 2, 3, 4),
-    "Clip": (1, 2),
-    "BatchNormalization": (1, 2, 3, 4),
-}
-# The opset in which an attribute that Barracuda requires became an input.
-_BECAME_INPUT = {
-    "Pad": ("pads", 11),
-    "Split": ("split", 13),
-    "Squeeze": ("axes", 13),
-    "Unsqueeze": ("axes", 13),
-    "ReduceSum": ("axes", 13),
-    **{f"Reduce{how}": ("axes", 18) for how in ("Max", "Mean", "Min", "Prod")},
-}
+_CONSTANT_INPUTS = {"Conv": (1, 2), "ConvTranspose": (1, 2), "Clip": (1, 2), "BatchNormalization": (1, 2, 3, 4)}
 
 
 def check(graph: Graph) -> Iterator[Finding]:
     for tensor in stored_tensors(graph.proto.graph):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             yield fault(text(tensor.name), "Barracuda does not read external data.", "Save the model as one file.")
-    for name in graph.inputs:
-        yield from _rank(text(name), len(graph.tensors[name].shape or ()))
     for op in graph.ops:
-        yield from _rank(op.name, len(op.output().shape or ()))
+        if len(op.output().shape or ()) > 8:
+            yield fault(op.name, "Barracuda has no tensors of rank above 8.", "Merge axes that stay together.")
         if not op.output().constant:  # constants are worked out in the file's own layout
-            yield from _inputs(op)
+            yield from constant_inputs(op, _CONSTANT_INPUTS.get(op.kind, ()), "Barracuda")
             for rule in _RULES.get(op.kind, ()):
                 yield from rule(op)
-    if graph.opset >= 13:
-        for op in graph.find("Softmax", "LogSoftmax"):
-            if op.attribute("axis") is None and len(op.input(0).shape or ()) != 2:
-                problem = f"Barracuda takes the default axis of {op.kind} as 1. From opset 13 it is the last."
-                yield fault(op.name, problem, "Set the axis.")
+    for op in graph.find("Softmax", "LogSoftmax"):
+        yield from _softmax(op, graph.opset)
 
 
-def _rank(name: str, rank: int) -> Iterator[Finding]:
-    if rank > 4:
-        yield fault(name, "Barracuda 1.0 has no tensors of rank above 4; 2.0 goes up to 8.", _RAW_HEADS)
-
-
-def _inputs(op: Op) -> Iterator[Finding]:
-    if any(op.has_input(index) and not op.input(index).constant for index in _CONSTANT_INPUTS.get(op.kind, ())):
-        problem = f"Barracuda 1.0 needs the parameters of {op.kind} to be constants."
+def constant_inputs(op: Op, indices: tuple[int, ...], runtime: str) -> Iterator[Finding]:
+    if any(op.has_input(index) and not op.input(index).constant for index in indices):
+        problem = f"{runtime} needs the parameters of {op.kind} to be constants."
         yield fault(op.name, problem, "Export with fixed shapes and constant folding.")
-    if op.kind in _BECAME_INPUT:
-        name, opset = _BECAME_INPUT[op.kind]
-        if op.attribute(name) is None:
-            problem = f"Barracuda 1.0 needs {name} of {op.kind} as an attribute, which it is not from opset {opset}."
-            if op.kind == "Split":
-                problem = (
-                    f"Barracuda 3.0 needs the sizes of Split as an attribute, which they are not from opset {opset}."
-                )
-            yield fault(op.name, problem, f"Export at opset 9, with {name} given.")
+
+
+def reduced_axes(op: Op) -> list[int]:
+    given = op.input(1).value
+    return op.integers("axes") or (given.ravel().tolist() if given is not None and given.dtype.kind == "i" else [])
+
+
+def _softmax(op: Op, opset: int) -> Iterator[Finding]:
+    shape = op.input(0).shape or ()
+    if opset >= 13 and op.attribute("axis") is None and len(shape) != 2:
+        problem = f"Barracuda takes the default axis of {op.kind} as 1. From opset 13 it is the last."
+        yield fault(op.name, problem, "Set the axis.")
+    elif opset < 13 and shape and any(size != 1 for size in shape[op.attribute("axis", 1) % len(shape) + 1 :]):
+        problem = f"Barracuda 3.0 runs {op.kind} along one axis. Before opset 13, the axes after it count too."
+        yield fault(op.name, problem, "Flatten those axes first.")
+
+
+def _split(op: Op) -> Iterator[Finding]:
+    if op.attribute("split") is None:
+        problem = "Barracuda 3.0 needs the sizes of Split as an attribute, which they are not from opset 13."
+        yield fault(op.name, problem, "Export at opset 9, with split given.")
+
+
+def _reduce(op: Op) -> Iterator[Finding]:
+    axes = reduced_axes(op)
+    if not axes and not op.has_input(1):
+        yield fault(op.name, f"Barracuda does not take {op.kind} without axes to mean all of them.", "Name the axes.")
+    elif not op.attribute("keepdims", 1) and len(axes) > 1 and not (len(axes) == 2 and 0 <= axes[0] < axes[1]):
+        problem = f"With keepdims=0, Barracuda 3.0 miscounts these axes of {op.kind}."
+        yield fault(op.name, problem, "Keep the axes, and Squeeze afterwards.")
+
+
+def _transposed_window(op: Op) -> Iterator[Finding]:
+    pads = op.integers("pads")
+    if len(set(op.integers("strides"))) > 1 or pads[: len(pads) // 2] != pads[len(pads) // 2 :]:
+        problem = "Barracuda needs ConvTranspose to have equal strides, and the same padding on opposite sides."
+        yield fault(op.name, problem, "Write it as a Conv and a DepthToSpace.")
 
 
 def _groups(op: Op) -> Iterator[Finding]:
@@ -135,44 +132,11 @@ def _resize(op: Op) -> Iterator[Finding]:
         yield fault(op.name, f"Barracuda gets {op.kind} right only for scales that are whole numbers.", advice)
 
 
-def _reshape(op: Op) -> Iterator[Finding]:
-    source, result = op.input(0).shape, op.output().shape
-    if source is None or result is None:
-        yield warning(op.name, "Barracuda 1.0 reshapes in NHWC order, which may scramble the values.", _RAW_HEADS)
-    elif source[1:2] != result[1:2] and any(_layout_matters(shape) for shape in (source, result)):
-        yield fault(op.name, "Barracuda 1.0 reshapes in NHWC order, which scrambles the values here.", _RAW_HEADS)
-
-
-def _layout_matters(shape: tuple[int | str, ...]) -> bool:
-    return len(shape) > 2 and shape[1] != 1 and any(size != 1 for size in shape[2:])
-
-
-def _transpose(op: Op) -> Iterator[Finding]:
-    if op.integers("perm") in _SKIPPED_TRANSPOSES:
-        problem = "Barracuda 1.0 skips this Transpose, taking it for a change between NCHW and NHWC."
-        yield warning(op.name, problem, "Compare the outputs with onnxruntime's, or export without it.")
-    else:
-        yield fault(op.name, "Barracuda 1.0 rejects this order of Transpose; 2.0 has it.", _RAW_HEADS)
-
-
 def _cast(op: Op) -> Iterator[Finding]:
     source, result = type_name(op.input(0).type), type_name(op.attribute("to", 0))
     if "float" in source and ("int" in result or result == "bool"):
         problem = f"Barracuda skips Cast, so values are not cut to {result}."
         yield fault(op.name, problem, "Round with Floor, or do this step in C#.")
-
-
-def _pad(op: Op) -> Iterator[Finding]:
-    pads = op.integers("pads")
-    if len(pads) == 8 and any(pads[0:2] + pads[4:6]):
-        problem = "Barracuda 1.0 ignores padding of the batch and the channels."
-        yield fault(op.name, problem, "Concat a tensor of zeros instead.")
-
-
-def _softmax(op: Op) -> Iterator[Finding]:
-    rank = len(op.input(0).shape or ())
-    if rank > 2 and op.attribute("axis", 1) % rank != 1:
-        yield fault(op.name, f"Barracuda 1.0 ignores the axis of {op.kind}.", _RAW_HEADS)
 
 
 _RULES: dict[str, tuple[Callable[[Op], Iterator[Finding]], ...]] = {
@@ -181,10 +145,8 @@ _RULES: dict[str, tuple[Callable[[Op], Iterator[Finding]], ...]] = {
     "AveragePool": (_window, _pool_kernel),
     "Resize": (_resize,),
     "Upsample": (_resize,),
-    "Reshape": (_reshape,),
-    "Transpose": (_transpose,),
+    "ConvTranspose": (_transposed_window,),
     "Cast": (_cast,),
-    "Pad": (_pad,),
-    "Softmax": (_softmax,),
-    "LogSoftmax": (_softmax,),
+    "Split": (_split,),
+    **dict.fromkeys(REDUCTIONS, (_reduce,)),
 }

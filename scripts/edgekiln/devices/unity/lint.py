@@ -5,9 +5,10 @@ from typing import Any
 
 from edgekiln.devices.lint.findings import Finding, Linter, fault, warning
 from edgekiln.devices.lint.graph import Graph, Op
-from edgekiln.devices.unity import barracuda_traps
+from edgekiln.devices.unity import barracuda_1_traps, barracuda_traps
 from edgekiln.devices.unity.operators import (
     BARRACUDA_1,
+    BARRACUDA_1_IGNORES,
     BARRACUDA_3,
     BARRACUDA_IGNORES,
     SENTIS_1,
@@ -17,6 +18,7 @@ from edgekiln.devices.unity.operators import (
 )
 
 BARRACUDA, SENTIS = "unity-barracuda", "unity-sentis"
+BARRACUDA_3_ONLY = f"{BARRACUDA}-3.0"  # for inspection alone: a build is always for 1.0 and later
 
 _FLOAT_MODEL = "Export the float model."
 _DECODE_OUTSIDE = "Export the raw heads, and decode them in C#."
@@ -34,7 +36,9 @@ _INSTEAD = {
 def check_unity(graph: Graph, device: str) -> Iterator[Finding]:
     if graph.proto.functions:
         yield fault(None, "Unity does not read a model's local functions.", "Inline them with onnx.inliner.")
-    yield from _barracuda(graph) if device == BARRACUDA else _sentis(graph)
+    yield from _sentis(graph) if device == SENTIS else _barracuda(graph)
+    if device == BARRACUDA:
+        yield from _barracuda_1(graph)
 
 
 def _barracuda(graph: Graph) -> Iterator[Finding]:
@@ -44,10 +48,16 @@ def _barracuda(graph: Graph) -> Iterator[Finding]:
     for op in graph.ops:
         if op.kind not in BARRACUDA_3:
             yield fault(op.name, f"Barracuda has no {op.kind}.", _instead(op))
-        elif op.kind not in BARRACUDA_1:
-            yield fault(op.name, f"Barracuda 1.0 has no {op.kind}; 3.0 has.", _instead(op))
         yield from _ignored_attributes(op, BARRACUDA_IGNORES, "Barracuda")
     yield from barracuda_traps.check(graph)
+
+
+def _barracuda_1(graph: Graph) -> Iterator[Finding]:
+    for op in graph.ops:
+        if op.kind in BARRACUDA_3 and op.kind not in BARRACUDA_1:
+            yield fault(op.name, f"Barracuda 1.0 has no {op.kind}; 3.0 has.", _instead(op))
+        yield from _ignored_attributes(op, BARRACUDA_1_IGNORES, "Barracuda 1.0")
+    yield from barracuda_1_traps.check(graph)
 
 
 def _sentis(graph: Graph) -> Iterator[Finding]:
@@ -108,4 +118,5 @@ LINTER = Linter(
         BARRACUDA: "Barracuda takes and gives NHWC, whatever the file declares: new Tensor(1, height, width, channels, "
         "data), with the channels of each pixel together. Data in NCHW order runs without an error, and gives nonsense."
     },
+    releases={BARRACUDA_3_ONLY: BARRACUDA},
 )

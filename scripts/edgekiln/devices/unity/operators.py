@@ -46,7 +46,10 @@ SENTIS_IGNORES: Mapping[str, Mapping[str, Any]] = {
 BARRACUDA_IGNORES = {
     **SENTIS_IGNORES,
     "ConvTranspose": {"dilations": 1, "group": 1},
-    "Gemm": {"alpha": 1, "beta": 1, "transA": 0},
+    "Gemm": {"alpha": 1, "beta": 1},
     "Flatten": {"axis": 1},
+}
+BARRACUDA_1_IGNORES: Mapping[str, Mapping[str, Any]] = {
+    "Gemm": {"transA": 0},
     **{f"Reduce{how}": {"keepdims": 1} for how in ("Max", "Mean", "Min", "Prod", "Sum")},
 }
