@@ -45,8 +45,8 @@ class Operator:
     def is_integer(self, index: int) -> bool:
         name = self.proto.input[index]
         if name in self.constants:
-            return self.constants[name].dtype.kind != "f"
-        return helper.tensor_dtype_to_np_dtype(self.types[name].elem_type).kind != "f"
+            return bool(self.constants[name].dtype.kind != "f")
+        return bool(helper.tensor_dtype_to_np_dtype(self.types[name].elem_type).kind != "f")
 
     def input_shape(self) -> Sizes:
         return self._shape(self.proto.input[0])
