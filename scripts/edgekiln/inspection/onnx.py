@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edgekiln.config.devices import DEVICES
 from edgekiln.devices.lint.findings import Finding
-from edgekiln.devices.lint.inspection import ONNX_DEVICES, inspect_onnx
+from edgekiln.devices.lint.inspection import ONNX_DEVICES, inspect_onnx, onnx_runtimes
 from edgekiln.devices.vitis.dpu import Dpu
 from edgekiln.errors import KilnError
 from edgekiln.inspection.description import Description, dimensions
@@ -38,7 +38,7 @@ def describe_onnx(
     elif device and is_converted:
         reason = refusal(imported, device)
         (description.faults if reason else description.notes).append(reason or f"It can be built for {device}.")
-    elif device and description.faults and not refusal(imported, device):
+    elif device and description.faults and not refusal(imported, device := onnx_runtimes()[device]):
         command = shlex.join(["edgekiln", "add", str(path), "--device", device])
         description.notes.append(f"edgekiln can rewrite it for {device}: {command}")
     return description

@@ -101,7 +101,7 @@ def _check_boxes(outputs: Sequence[Array], answer: known.Answer, spec: Spec, tol
 def _alike(box: Detection, other: Detection, spec: Spec, tolerance: Tolerance) -> bool:
     if box.class_id != other.class_id and (spec.outputs == "heads" or box.score > _CLEAR_CLASS):
         return False
-    shift, size = np.subtract(box.box, other.box), np.array(box.box[2:])
+    shift, size = np.subtract(box.box, other.box), np.abs(box.box[2:])
     edges = np.maximum(np.abs(shift[:2]), np.abs(shift[:2] + shift[2:]))
     return abs(box.score - other.score) <= tolerance.score and bool((edges <= 1 + tolerance.edge * size).all())
 

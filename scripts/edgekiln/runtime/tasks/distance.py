@@ -29,7 +29,8 @@ def distance(found: Array, expected: Array, head: TensorHead, least_spread: floa
         return float(counts[1] > 0)
     # One row may rightly fall on the other side of the model's own threshold.
     missing = max(counts[1] - counts[0] - 1, 0) / counts[1]
-    return max(missing, _aligned_distance(*_paired_rows(found, expected), head, least_spread))
+    found, expected = _paired_rows(found, expected)
+    return max(missing, _aligned_distance(found, expected, head, least_spread))
 
 
 def _paired_rows(found: Array, expected: Array) -> Array:

@@ -120,10 +120,16 @@ def _is_constant(dataset: Dataset, original: Detections) -> bool:
     return len(scores) == 1 and any(scores) and len({sample.sha256 for sample in dataset.samples}) > 1
 
 
+def _with_area(left: float, top: float, width: float, height: float) -> tuple[float, float, float, float]:
+    """A box that is inside out, or clipped to a line, overlaps nothing, so two models that give it would disagree."""
+    return left + min(width, 0), top + min(height, 0), abs(width) or 1.0, abs(height) or 1.0
+
+
 def detections_from_json(data: Mapping[str, Any]) -> dict[str, list[list[Detection]]]:
     return {
         name: [
-            [Detection(class_id, confidence, tuple(box)) for class_id, confidence, box in found] for found in pictures
+            [Detection(class_id, confidence, _with_area(*box)) for class_id, confidence, box in found]
+            for found in pictures
         ]
         for name, pictures in data.items()
     }

@@ -75,6 +75,6 @@ def _mark(canvas: Array, found: Detection) -> None:
     x1, x2 = (min(max(x, 0), canvas.shape[1]) for x in (left, left + width))
     y1, y2 = (min(max(y, 0), canvas.shape[0]) for y in (top, top + height))
     centre = round((x1 + x2) / 2), round((y1 + y2) / 2)
-    radii = round((x2 - x1) / 2) + 8, round((y2 - y1) / 2) + 8
+    radii = round(abs(x2 - x1) / 2) + 8, round(abs(y2 - y1) / 2) + 8
     for colour, line in ((_MARK_EDGE, 6), (_MARK, 3)):
         cv2.ellipse(canvas, centre, radii, 0, 0, 360, colour, line, cv2.LINE_AA)
