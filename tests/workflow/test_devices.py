@@ -42,7 +42,7 @@ def test_mish_is_never_replaced_silently_and_can_be_forbidden(make):
     assert "Replacing the activations cost" in said
     assert "Keep the score threshold above 0.02" in said
     assert "shapes.cfg does not fit the DPU" in refused
-    assert "replace_mish" in refused
+    assert "replace_activations" in refused
     manifest = project.manifest("board")
     assert "replace_activations" in [each["name"] for each in manifest["rewrites"] if not each["exact"]]
     assert {"replacement_loss", "int8_loss"} <= set(manifest["accuracy"])

@@ -38,7 +38,17 @@ _ON_THIS_CPU = "Your runtime. These figures are from the build machine's CPU."
 VITIS = Family(
     "vitis",
     "The xmodel. These figures are of the compiler's input, on a simulated DPU.",
-    ("toolchain", "arch", "fingerprint", "overlay", "quantizer", "replace_mish", "tuning", "split_heads"),
+    (
+        "toolchain",
+        "arch",
+        "fingerprint",
+        "overlay",
+        "quantizer",
+        "replace_activations",
+        "replace_mish",
+        "tuning",
+        "split_heads",
+    ),
     compiled=True,
 )
 TENSORRT = Family(

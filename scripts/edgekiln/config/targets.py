@@ -23,6 +23,7 @@ from edgekiln.records.verdict import MAX_LOSS, MIN_AGREEMENT, Limits
 _DEVICE_KEYS = {key for device in DEVICES.values() for key in (*device.keys, *device.family.keys)}
 _LEAST_TUNING = 100
 _Points = Annotated[float, Field(ge=0, le=100)]
+_Replacement = Annotated[Literal["auto", "hard-swish", "leaky", False], BeforeValidator(off_as(False))]
 _TuningInput = NonNegativeInt | Literal["auto", False]
 
 
@@ -123,8 +124,12 @@ class Target(ConfigSection):
     """DPU: the fingerprint of a custom design."""
     quantizer: Literal["edgekiln", "vai_q_tensorflow"] = "edgekiln"
     """DPU: AMD's quantizer needs the toolchain for the kit too."""
-    replace_mish: Annotated[Literal["hard-swish", "leaky", False], BeforeValidator(off_as(False))] = "hard-swish"
-    """DPU: what Mish and Swish are refitted to. `false` refuses a model that has them."""
+    replace_activations: _Replacement = "auto"
+    """DPU: what SiLU (Swish) and Mish are refitted to. `auto` gives a second hard-swish to as few channels as the
+    gate's limits allow. `hard-swish` gives each channel one, and `leaky` is the fastest. `false` refuses a model that
+    has them."""
+    replace_mish: _Replacement | None = None
+    """DPU: the older name of `replace_activations`."""
     tuning: Annotated[int | Literal["auto"], BeforeValidator(_tuning, json_schema_input_type=_TuningInput)] = "auto"
     """DPU: on how many augmented samples of the calibration pictures all weights are tuned, once Mish or Swish is
     replaced. `auto` takes a few minutes' worth for a small model, and none for a large one. `false` is none."""
@@ -170,13 +175,20 @@ class Target(ConfigSection):
             raise ValueError(f"this key means nothing for {device}. It is for {', '.join(users)}.")
         if key == "fingerprint" and (info.data.get("arch") or info.data.get("overlay")):
             raise ValueError("a fingerprint says it all. Remove `arch` and `overlay`, or remove this.")
-        if key == "tuning" and value not in ("auto", 0) and info.data.get("replace_mish") is False:
-            raise ValueError("with `replace_mish: false` there is nothing to tune. Remove one of the two.")
+        if key == "replace_mish" and info.data.get("replace_activations", "auto") not in ("auto", value):
+            raise ValueError("this is the older name of `replace_activations`, which says otherwise. Remove this one.")
+        for name in ("replace_activations", "replace_mish"):
+            if key == "tuning" and value not in ("auto", 0) and info.data.get(name) is False:
+                raise ValueError(f"with `{name}: false` there is nothing to tune. Remove one of the two.")
         if key == "split_heads" and value and info.data.get("quantizer") == "vai_q_tensorflow":
             raise ValueError("vai_q_tensorflow splits no heads. Remove `quantizer`, or remove this.")
         if key == "batch" and sorted(value) != value:
             raise ValueError(f"found {value}, and expected the smallest, the usual and the largest batch, in order.")
         return value
+
+    @property
+    def replacement(self) -> _Replacement:
+        return self.replace_activations if self.replace_mish is None else self.replace_mish
 
     @property
     def family(self) -> str:

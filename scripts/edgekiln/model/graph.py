@@ -1,11 +1,12 @@
 """A model: nodes in running order, and the spec that says how to feed and decode them."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from edgekiln.model.nodes import Conv, ConvTranspose, InsertZeros, Node, Shape
+from edgekiln.model.nodes import Concat, Conv, ConvTranspose, InsertZeros, Node, Shape
 from edgekiln.runtime.tasks.spec import Spec
 
 INPUT = "input"  # the tensor of RGB or grey values in 0..1
@@ -68,6 +69,12 @@ class Model:
         maps = [(conv.weight, sparse.get(conv.inputs[0], conv.name)) for conv in self.convs]
         maps += [(node.weight, node.inputs[0]) for node in self.nodes if type(node) is ConvTranspose]
         return sum(2 * weight.size * self.shapes[name].height * self.shapes[name].width for weight, name in maps)
+
+    @property
+    def bytes_moved(self) -> int:
+        """What INT8 layers would read and write for one picture, weights included. A concat moves nothing."""
+        names = (name for node in self.nodes if not isinstance(node, Concat) for name in (node.name, *node.inputs))
+        return self.parameters + sum(math.prod(self.shapes[name]) for name in names)
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Model":
         """Return the same model with other nodes, less those that no head depends on."""

@@ -13,6 +13,7 @@ from edgekiln.model.fixed import Fix, FixedModel
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Conv
 from edgekiln.model.rewrite import Rewrite
+from edgekiln.quantize.activations.choice import Rounding
 from edgekiln.quantize.equalization import equalize, floored
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.positions import ALIGNED, legal_fixes, position_for
@@ -79,9 +80,8 @@ def equalize_for_fixed(
     given = {grids[name]: position for name, position in heads.items()} | {INPUT: limits.input_position}
     gates = [conv.name for conv in model.convs if conv.activation == HARD_SIGMOID]
     given |= {grids[name]: limits.hard_swish_gate for name in gates}
-    model, stats, ranges = equalize(
-        model, stats, grids, {grid: 2.0 ** (7 - position) for grid, position in given.items()}, powers_of_two=True
-    )
+    fixed = stats.limits | {grid: 2.0 ** (7 - position) for grid, position in given.items()}
+    model, stats, ranges = equalize(model, stats, grids, fixed, powers_of_two=True)
     positions = {grid: 7 - round(np.log2(limit)) for grid, limit in ranges.items()}
     # Hard-swish is 0 below -3 and the identity above 3, so its input needs only that and its output's range.
     gated = [conv.name for conv in model.convs if conv.activation == HARD_SWISH]
@@ -91,6 +91,11 @@ def equalize_for_fixed(
     narrow = tuple(name for name in heads if planned.fixes[name].output == heads[name] > wide[name])
     steps = {name: 2.0**-fix.output for name, fix in planned.fixes.items()}
     return model, stats, FixedFormat(planned, stats, limits, split_heads, narrow, steps)
+
+
+def fixed_rounding(model: Model) -> Rounding:
+    """A value is rounded before a hard-swish as well as after it, but the curve damps the first."""
+    return Rounding(shared_grids(model, *ALIGNED), 2.0 ** np.arange(0, 8), roundings=1.5)
 
 
 def _head_positions(model: Model, stats: Statistics, narrow: bool) -> dict[str, int]:

@@ -36,9 +36,15 @@ def high_power(sizes: Array) -> Array:
     return result
 
 
-def grid_error(limits: Array, powers: Array) -> Array:
-    """The mean squared error of channels on grids with these limits, from their mean `high_power`."""
-    result: Array = _ROUNDING * limits**2 + _CLIPPING * powers / limits**POWER
+def rounding_error(limits: Array) -> Array:
+    """The mean squared error of rounding to grids with these limits."""
+    result: Array = _ROUNDING * limits**2
+    return result
+
+
+def clipping_error(limits: Array, powers: Array) -> Array:
+    """A bound on the mean squared error of clipping to these limits, from the values' mean `high_power`."""
+    result: Array = _CLIPPING * powers / limits**POWER
     return result
 
 

@@ -11,9 +11,9 @@ from edgekiln.model.graph import Model
 from edgekiln.model.rewrite import LayerError
 from edgekiln.model.scaled import ScaledModel
 from edgekiln.quantize.activations.replace import FloatFormat, Replacement, describe_replacement, substitutes
-from edgekiln.quantize.activations.swap import swap_activations
+from edgekiln.quantize.activations.swap import Swap
 from edgekiln.quantize.distillation.distill import Tuning, distill
-from edgekiln.quantize.fixed_point import FixedProduct, equalize_for_fixed
+from edgekiln.quantize.fixed_point import FixedProduct, equalize_for_fixed, fixed_rounding
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.qdq import equalize_for_qdq
 from edgekiln.quantize.reconstruction import Layer, NumberFormat, Product, reconstruct_layerwise
@@ -45,7 +45,8 @@ def run_pipeline(
         stats = collect_statistics(model, pixels, threads)
         # 2. Activation replacement.
         if new_activations:
-            model, stats = swap_activations(model, stats, new_activations, threads)
+            swap = Swap(model, stats, new_activations, fixed_rounding(model), threads)
+            model, stats = swap.apply(swap.choose(float("inf")))
         # 3. Layer-wise reconstruction in float. Where stage 6 comes next, that serves for this one too.
         if new_activations and (tuning or not equalize):
             model, refitted = reconstruct_layerwise(model, stats, FloatFormat(model), threads).product, True

@@ -9,6 +9,7 @@ from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Conv, Grid
 from edgekiln.model.scaled import ScaledModel
+from edgekiln.quantize.activations.choice import Rounding
 from edgekiln.quantize.equalization import equalize
 from edgekiln.quantize.rounding import LayerFit
 from edgekiln.quantize.statistics import Statistics
@@ -40,8 +41,12 @@ class QdqFormat:
 def equalize_for_qdq(model: Model, stats: Statistics) -> tuple[Model, Statistics, QdqFormat]:
     """Equalize the channels, and give every tensor that is rounded a scale."""
     grids = _rounded_tensors(model)
-    model, stats, limits = equalize(model, stats, grids, {INPUT: 1}, powers_of_two=False)
+    model, stats, limits = equalize(model, stats, grids, {**stats.limits, INPUT: 1}, powers_of_two=False)
     return model, stats, QdqFormat(model, {name: float(np.float32(limits[grid] / 127)) for name, grid in grids.items()})
+
+
+def qdq_rounding(model: Model) -> Rounding:
+    return Rounding(_rounded_tensors(model), 2.0 ** np.arange(-1, 9, 0.25), roundings=1)
 
 
 def _rounded_tensors(model: Model) -> dict[str, str]:

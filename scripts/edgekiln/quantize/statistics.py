@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
@@ -60,9 +60,11 @@ class Affine(NamedTuple):
 
     gain: Array
     shift: Array
+    origins: Array | None = None  # where channels were copied, the old channel of each new one
 
     def __call__(self, values: Array) -> Array:
         """Change an array whose first axis is the channels."""
+        values = values if self.origins is None else values[self.origins]
         result: Array = (values.T * self.gain.astype(values.dtype) + self.shift.astype(values.dtype)).T
         return result
 
@@ -75,6 +77,7 @@ class Statistics:
     targets: dict[str, Affine]  # from a convolution's samples to what it should give now
     objective: Objective
     is_confident: bool  # see `Objective.is_confident`
+    limits: dict[str, float] = field(default_factory=dict)  # of the grids that activations were fitted to
 
     def fitted_pictures(self, model: Model, bytes_a_value: int) -> list[int]:
         """The sampled pictures whose tensors fit in memory together."""

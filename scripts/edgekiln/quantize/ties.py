@@ -98,7 +98,10 @@ def recode(
         )
         for name, old in stats.channels.items()
     }
-    targets = {name: Affine(inner[name].gain * old.gain, inner[name](old.shift)) for name, old in stats.targets.items()}
+    targets = {
+        name: old._replace(gain=inner[name].gain * old.gain, shift=inner[name](old.shift))
+        for name, old in stats.targets.items()
+    }
     return replace(model, nodes=tuple(nodes)), replace(stats, channels=channels, targets=targets)
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-Substitute = Literal["hard_swish", "leaky"]  # what takes the place of Mish and Swish
+# What takes the place of Mish and Swish. With `auto`, a channel gets one hard-swish or the sum of two.
+Substitute = Literal["auto", "hard_swish", "leaky"]
 
 
 class RewriteRecord(TypedDict):

@@ -51,7 +51,7 @@ def test_mish_is_refused_with_the_way_to_allow_it(tmp_path):
     text = cfg(conv(activation="mish"), conv(activation="swish"))
     found = refusal(text, tmp_path)
     assert "line 5: the DPU has no mish." in found and "line 10: the DPU has no swish." in found
-    assert found.endswith("replace_mish to hard-swish or leaky.")
-    assert refusal(text, tmp_path, ISA0, "hard_swish").endswith("replace_mish to leaky.")
+    assert found.endswith("replace_activations to hard-swish or leaky.")
+    assert refusal(text, tmp_path, ISA0, "hard_swish").endswith("replace_activations to leaky.")
     model, rewrites = prepare(model_from_text(text, tmp_path), ISA0, replace_mish="leaky")
     assert [node.activation.kind for node in model.convs] == ["mish", "swish", "linear"] and not rewrites

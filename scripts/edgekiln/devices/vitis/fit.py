@@ -26,7 +26,7 @@ class DpuFit:
 
     def runs(self, engine: Engine, activation: Activation) -> bool:
         if activation in (MISH, SWISH) and self.replace_mish:
-            activation = HARD_SWISH if self.replace_mish == "hard_swish" else LEAKY
+            activation = LEAKY if self.replace_mish == "leaky" else HARD_SWISH
         if activation == HARD_SIGMOID:  # it is the first half of a hard-swish
             activation = HARD_SWISH
         return activation.kind in engine.activations and (
@@ -58,7 +58,7 @@ class DpuFit:
             head = f"{model.source} does not fit the DPU {self.dpu}:"
             other = "another device" if has_lines else "`device: onnx`, which takes them all"
             tail = f"Change these layers and train again, or build for {other}."
-            needs_training = any("replace_mish" not in fault for _, fault in faults)
+            needs_training = any("replace_activations" not in fault for _, fault in faults)
             raise KilnError("\n".join([head, *lines, *[tail] * needs_training]))
 
     def oversize(self, conv: Conv) -> Iterator[str]:
@@ -117,7 +117,7 @@ class DpuFit:
             lacked = f"{activation.kind} or {self.replace_mish}" if self.replace_mish else activation.kind
             message = (
                 f"the DPU has no {lacked}. To have it replaced and the model refitted, which changes the model, set "
-                f"the target's replace_mish to {' or '.join(usable)}."
+                f"the target's replace_activations to {' or '.join(usable)}."
             )
             return message.replace("hard_swish", "hard-swish")  # as config.yaml spells it
         return f"the DPU has no {activation.kind} activation. It has {', '.join(sorted(self.dpu.conv.activations))}."

@@ -10,6 +10,7 @@ from edgekiln.runtime.tasks.spec import Spec
 _DARKNET_PAD, ULTRALYTICS_PAD = 128, 114  # the greys around the library's two letterboxes
 _CROP_SIZE = 224  # its crop is cut from a picture whose shorter side is 256, as in ImageNet's usual evaluation
 _SHIFTED_CLASSES = 1001  # it takes the first of so many for a background, and lowers every index by one
+_GREY = "Vitis AI Library feeds a {} colour pictures, and this model takes grey ones."
 _NO_DECODER = {
     "dfl": "Vitis AI Library has no decoder for this model's heads before release 3.5, which has no image for this "
     "board. That one needs 80 classes, and each head in one tensor.",
@@ -34,8 +35,6 @@ def choose_decoding(spec: Spec, dpu: Dpu) -> Decoding | str:
     """Return the decoding, or the reason why there is none. The DPU tells the oldest release that a board can have."""
     if reason := _NO_DECODER.get(spec.heads[0].kind):
         return reason
-    if spec.channels != 3:
-        return "Vitis AI Library feeds a model colour pictures, and this model takes grey ones."
     if spec.task == "classify":
         return _classifier_fault(spec, dpu) or Decoding.CLASSIFICATION
     if not all(isinstance(head, AnchorHead) for head in spec.heads):
@@ -52,6 +51,8 @@ def library_can_decode(spec: Spec, dpu: Dpu) -> str | None:
 def _classifier_fault(spec: Spec, dpu: Dpu) -> str | None:
     if dpu.isa == 0:
         return "edgekiln writes one for a classifier only from Vitis AI 2.5 on, and this DPU is older."
+    if spec.channels != 3:
+        return _GREY.format("classifier")
     if not class_head(spec).softmax:
         return "Vitis AI Library applies a softmax to a classifier's output, and this model's scores need none."
     if len(spec.labels) == _SHIFTED_CLASSES:
@@ -67,6 +68,8 @@ def _anchor_fault(spec: Spec) -> str | None:
     if len({len(head.anchors) for head in heads}) > 1:
         counts = ", ".join(str(len(head.anchors)) for head in heads)
         return f"Vitis AI Library needs the same number of anchors in every head, and this model has {counts}."
+    if spec.channels != 3:
+        return _GREY.format("detector")
     if spec.nms_kind == "none":
         return "Vitis AI Library would suppress boxes that this model keeps."
     return None

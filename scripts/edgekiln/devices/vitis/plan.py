@@ -1,5 +1,6 @@
 """The steps that make a DPU's INT8 graph, and how AMD's tools are found."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +15,14 @@ from edgekiln.records.export import Substitute
 from edgekiln.records.jobs import Input, Job, Made
 from edgekiln.records.spec import After, File, Local, Output, Search, StepSpec, Tool
 from edgekiln.records.steps import EXPORT_FILE, MODEL_FILE
+from edgekiln.records.verdict import MAX_LOSS
 from edgekiln.toolchains.select import discover, from_settings
 
 if TYPE_CHECKING:
     from edgekiln.config.targets import Target
 
 
-_SUBSTITUTES: dict[str | bool, Substitute] = {"hard-swish": "hard_swish", "leaky": "leaky"}
+_SUBSTITUTES: dict[str | bool, Substitute] = {"auto": "auto", "hard-swish": "hard_swish", "leaky": "leaky"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,7 @@ class DpuQuantizer(StepSpec[File]):
     prepared: File  # the export.json of those
     pictures: File
     replace_mish: Substitute | None
+    max_loss: float | None  # for `auto`: the points of the task's first metric that the gate allows
     tuning: int | None  # None for auto
 
 
@@ -70,12 +73,15 @@ class VitisPlanner(Planner):
 
     def plan_export(self, target: "Target", inputs: ExportInputs) -> Made:
         assert inputs.calibration, "a DPU is always int8"
-        substitute, fingerprint = _SUBSTITUTES.get(target.replace_mish), self.hardware(target)["fingerprint"]
+        fingerprint = self.hardware(target)["fingerprint"]
+        substitute = _SUBSTITUTES.get(target.replacement)
+        if substitute == "auto" and "hard_swish" not in Dpu.from_fingerprint(fingerprint).conv.activations:
+            substitute = "leaky"
         rewrite = PrepareDpu[Input](
             model=inputs.model,
             supported=plan_operator_check(target, inputs.model),
             fingerprint=fingerprint,
-            replace_mish=substitute,
+            replace_mish="hard_swish" if substitute == "auto" else substitute,
         )
         prepare = Job(rewrite, target.model)
         shared = DpuQuantizer[Input](
@@ -84,6 +90,7 @@ class VitisPlanner(Planner):
             prepared=prepare.file(PrepareDpu.EXPORT),
             pictures=inputs.calibration,
             replace_mish=substitute,
+            max_loss=_tolerable_loss(target) if substitute == "auto" else None,
             tuning=None if target.tuning == "auto" else target.tuning,
         ).values("input", "setting")
         quantize: DpuQuantizer[Input] = QuantizeDpu(**shared, split_heads=target.split_heads)
@@ -102,6 +109,14 @@ class VitisPlanner(Planner):
             found = discover(program, IMAGES, path=path)
             where = from_settings(found, path=path).describe() if found else "not on PATH, nor in a container image"
             yield program, bool(found), where
+
+
+def _tolerable_loss(target: "Target") -> float:
+    """A limit on AP50:95 counts at half its size, as its default is twice `max_loss`."""
+    if not target.evaluation:
+        return MAX_LOSS
+    limits = target.evaluation.limits
+    return min(limits["max_loss"], limits.get("max_ap_loss", math.inf) / 2)
 
 
 def _tool(program: str, toolchain: dict[str, Any] | None) -> Tool:

@@ -1,4 +1,4 @@
-"""Fits outer * f(inner * x + shift) + offset to an activation, for each channel, where that channel's inputs lie."""
+"""Fits an offset plus terms outer * f(inner * x + shift) to an activation, where each channel's inputs lie."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,13 +15,21 @@ _POINTS = np.sinh(_PITCH * np.arange(-_SIDE, _SIDE + 1)) / 2  # dense near 0, wh
 _USUAL = np.exp(-(_POINTS**2) / 8) * np.gradient(_POINTS)
 _USUAL_SHARE = 0.005  # keeps the fit sane where the pictures leave a channel constant
 _ITERATIONS = 6
+_DAMPING = 1e-4  # for one term. Two can stand in for each other, and need more
+
+
+class Form(NamedTuple):
+    """The outer gain of each term, which is not fitted, and the inner gain from which its fit starts."""
+
+    outer: tuple[float, ...]
+    inner: tuple[float, ...]
 
 
 class Curve(NamedTuple):
-    """One value a channel."""
+    """The last axis is the channels."""
 
-    inner: Array
-    shift: Array
+    inner: Array  # terms x channels
+    shift: Array  # the same
     offset: Array
     error: Array  # mean square
 
@@ -36,23 +44,25 @@ def histogram(samples: Iterable[OutputSample]) -> Array:
     return result
 
 
-def fit_curve(old: Activation, new: Activation, shares: Array, outer: float, offset_costs: Array) -> Curve:
-    """Gauss-Newton for one outer gain. A channel's squared offset counts `offset_costs` times as an error."""
-    wanted, count = old(_POINTS), len(shares)
-    unknown = np.tile([1 / outer, 0, 0], (count, 1))
-    held = offset_costs[:, None] * [0, 0, 1]
+def fit_curve(old: Activation, new: Activation, shares: Array, form: Form, offset_costs: Array) -> Curve:
+    """Fit by Gauss-Newton. A channel's squared offset counts `offset_costs` times as an error."""
+    points, terms = _POINTS.astype(np.float32), len(form.outer)
+    wanted, outer, start = old(points), np.array(form.outer, np.float32)[:, None], np.array(form.inner)
+    unknown = np.tile([*start, *[0] * (terms + 1)], (len(shares), 1))
+    held, shares = offset_costs[:, None] * np.eye(2 * terms + 1)[-1], shares.astype(np.float32)
 
     def misses() -> tuple[Array, Array]:
-        inside = unknown[:, :1] * _POINTS + unknown[:, 1:2]
-        return inside, wanted - outer * new(inside) - unknown[:, 2:]
+        values = unknown.astype(np.float32)[:, :, None]
+        inside = values[:, :terms] * points + values[:, terms:-1]
+        return inside, wanted - (outer * new(inside)).sum(axis=1) - values[:, -1]
 
     for _ in range(_ITERATIONS):
         inside, missed = misses()
         rise = outer * slope(new, inside)
-        jacobian = np.stack([rise * _POINTS, rise, np.ones_like(rise)], axis=1)
+        jacobian = np.concatenate([rise * points, rise, np.ones_like(rise[:, :1])], axis=1)
         weighted = jacobian * shares[:, None]
-        normal = weighted @ jacobian.transpose(0, 2, 1) + (held[:, None] + 1e-4) * np.eye(3)
+        normal = weighted @ jacobian.transpose(0, 2, 1) + (held[:, None] + _DAMPING * terms**4) * np.eye(2 * terms + 1)
         unknown += np.linalg.solve(normal, weighted @ missed[:, :, None] - (held * unknown)[:, :, None])[:, :, 0]
-        unknown[:, 0] = unknown[:, 0].clip(0.2 / outer, 2 / outer)
-    inner, shift, offset = unknown.T
-    return Curve(inner, shift, offset, (shares * misses()[1] ** 2).sum(axis=1) + offset_costs * offset**2)
+        unknown[:, :terms] = unknown[:, :terms].clip(0.2 * start, 2 * start)
+    error = (shares * misses()[1] ** 2).sum(axis=1) + offset_costs * unknown[:, -1] ** 2
+    return Curve(unknown[:, :terms].T, unknown[:, terms:-1].T, unknown[:, -1], error)

@@ -37,7 +37,7 @@ def replaceable(model: Model) -> list[Conv]:
 def substitutes(model: Model, substitute: Substitute) -> dict[str, Activation]:
     """Return the new activation of each replaceable convolution. A stock DPU has no leaky after a depthwise one."""
     return {
-        conv.name: HARD_SWISH if substitute == "hard_swish" else RELU if conv.depthwise else LEAKY
+        conv.name: HARD_SWISH if substitute != "leaky" else RELU if conv.depthwise else LEAKY
         for conv in replaceable(model)
     }
 

@@ -53,7 +53,8 @@ def _picked_channels(node: Node) -> Array | None:
 
 def _reordered_readers(model: Model, shuffle: str, order: Array) -> dict[str, list[Node]] | None:
     """Return what must change if the shuffle's channels come in `order`, or None if some node cannot take that."""
-    orders, changes = {shuffle: order}, {}
+    orders = {shuffle: order}
+    changes: dict[str, list[Node]] = {}
     for old in model.nodes:
         if orders.keys().isdisjoint(old.inputs):
             continue

@@ -1,6 +1,6 @@
 """The operators that work on maps: convolutions, pools and resizing. The last two take one axis at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from math import ceil, floor, prod
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from edgekiln.formats.graphdef.carried.call import Call, Operator, UnsupportedFo
 from edgekiln.model.nodes import Conv, Pads
 from edgekiln.runtime.arrays import Array
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda places: np.ceil(places - 0.5),
     "round_prefer_ceil": lambda places: np.floor(places + 0.5),
     "floor": np.floor,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import onnx
 from onnx import numpy_helper
 
@@ -65,7 +66,7 @@ def _translate_node(call: Call, opset: int) -> Sequence[Value]:
         from onnx.reference import ReferenceEvaluator  # slow to load, and few models need it
 
         feeds = {name: value for name, value in zip(node.input, call.inputs, strict=True) if name}
-        return list(ReferenceEvaluator(node, opsets={"": opset}).run(None, feeds))
+        return [np.asarray(value) for value in ReferenceEvaluator(node, opsets={"": opset}).run(None, feeds)]
     if node.op_type not in OPERATORS:
         raise UnsupportedFormError
     results = OPERATORS[node.op_type](call)

@@ -1,0 +1,70 @@
+"""Gives channels a second copy, which can then take a second term of their activation.
+
+The convolution that makes a channel gains an output, and those that read it gain an input, so no layer is added.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from edgekiln.model.graph import Model
+from edgekiln.model.nodes import Conv, Mul, Node, Slice
+from edgekiln.quantize.statistics import Affine, ChannelStatistics, Statistics
+from edgekiln.quantize.ties import PINNED, tie_count
+from edgekiln.runtime.arrays import Array
+
+_BYTE_OPERATIONS = 250  # that a DPU does in the time in which it moves one byte
+
+
+def doubling_prices(model: Model, ties: Mapping[str, Array], swapped: Mapping[str, object]) -> Array:
+    """Return, for each tie, the work that a second copy adds, or infinity where the copies could not be summed."""
+    prices, is_swapped = np.zeros(tie_count(ties)), np.zeros(tie_count(ties), bool)
+    for node in model.nodes:
+        cells = model.shapes[node.name].height * model.shapes[node.name].width
+        sources = np.concatenate([ties[name] for name in node.inputs])
+        for name in (node.name, *node.inputs):
+            np.add.at(prices, ties[name], _BYTE_OPERATIONS * model.shapes[name].height * model.shapes[name].width)
+        if isinstance(node, Conv):
+            is_swapped[ties[node.name]] |= node.name in swapped
+            np.add.at(prices, ties[node.name], 2 * cells * node.weight[0].size if node.name in swapped else np.inf)
+            np.add.at(prices, sources, 2 * cells * node.weight[:, 0].size)
+        is_nonlinear = not isinstance(node, Conv) and node.activation.kind != "linear"
+        if is_nonlinear or isinstance(node, Mul) or (isinstance(node, Conv) and node.groups > 1):
+            prices[sources] = prices[ties[node.name]] = np.inf
+    prices[~is_swapped] = prices[PINNED] = np.inf
+    return prices
+
+
+def work(model: Model) -> float:
+    """Return a model's work, in the unit of `doubling_prices`."""
+    return float(model.operations + _BYTE_OPERATIONS * model.bytes_moved)
+
+
+def widen(
+    model: Model, stats: Statistics, origins: Mapping[str, Array], shares: Mapping[str, Array]
+) -> tuple[Model, Statistics]:
+    """Return a model that computes the same, with copies of channels that each carry a share of the original.
+
+    For each tensor, `origins` has the old channel of each new one, in rising order.
+    """
+
+    def widened(node: Node) -> Node:
+        rows, columns = origins[node.name], origins[node.inputs[0]]
+        if isinstance(node, Slice):
+            start, stop = np.searchsorted(columns, [node.start, node.stop]).tolist()
+            return replace(node, start=start, stop=stop)
+        if not isinstance(node, Conv) or node.groups > 1:
+            return node
+        weight = node.weight[rows][:, columns] * shares[node.inputs[0]].astype(np.float32)[:, None, None]
+        return replace(node, weight=weight, bias=node.bias[rows])
+
+    channels = {}
+    for name, old in stats.channels.items():
+        copy, gain = ChannelStatistics(*(field[origins[name]] for field in old)), shares[name] ** 2
+        channels[name] = copy._replace(cost_before=copy.cost_before * gain, cost_after=copy.cost_after * gain)
+    targets = {
+        name: Affine(old.gain[origins[name]], old.shift[origins[name]], origins[name])
+        for name, old in stats.targets.items()
+    }
+    return replace(model, nodes=tuple(map(widened, model.nodes))), replace(stats, channels=channels, targets=targets)
