@@ -43,6 +43,7 @@ models:
       sha256: 22489ea38575dfa36c67a90048e8759576416a79d32dc11e15d2217777b9a953
     weights:
       urls:
+        - https://data.pjreddie.com/files/yolov3.weights
         - https://pjreddie.com/media/files/yolov3.weights
         - https://master.dl.sourceforge.net/project/darknet-yolo.mirror/darknet_yolo_v3_optimal/yolov3.weights
       sha256: 523e4e69e1d015393a1b0a441cef1d9c7659e3eb2d7e15f793f060a21b32f297
@@ -53,7 +54,9 @@ models:
       url: https://raw.githubusercontent.com/AlexeyAB/darknet/59596d7880f6504768df41d6daa586f5cb2b932f/cfg/yolov3-tiny.cfg
       sha256: 84eb7a675ef87c906019ff5a6e0effe275d175adb75100dcb47f0727917dc2c7
     weights:
-      url: https://pjreddie.com/media/files/yolov3-tiny.weights
+      urls:
+        - https://data.pjreddie.com/files/yolov3-tiny.weights
+        - https://pjreddie.com/media/files/yolov3-tiny.weights
       sha256: dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c
     names: *coco_names
     # The published cfg gives the second head anchors 0,1,2, but the weights were trained with 1,2,3.

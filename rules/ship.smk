@@ -1,6 +1,6 @@
 # Takes a file that passed its gates. Makes the kit, the bundle and their archives.
 
-from edgekiln.records.steps import AssembleBundle, AssembleKit, CompileKit, DrawDetections, PackBundle, PackKit
+from edgekiln.records.steps import AssembleBundle, AssembleKit, CompileKit, DrawDetections, OfferKit, PackBundle, PackKit
 
 
 rule assemble_kit:
@@ -129,3 +129,23 @@ rule draw_detections:
         job=plan.job(DrawDetections),
     shell:
         plan.command(DrawDetections)
+
+
+rule offer_kit:
+    """Makes the kit of one combination of a sweep, if its gates passed."""
+    input:
+        plan.inputs(OfferKit),
+    output:
+        **plan.outputs(OfferKit),
+    log:
+        plan.log(OfferKit),
+    conda:
+        plan.environment(OfferKit)
+    threads: 1
+    resources:
+        mem_mb=plan.memory(1000, 6),
+        runtime=10,
+    params:
+        job=plan.job(OfferKit),
+    shell:
+        plan.command(OfferKit)

@@ -7,7 +7,6 @@ from pathlib import Path
 from edgekiln.runtime.bundle.checksums import file_digest
 from edgekiln.runtime.bundle.manifest import FORMAT
 from edgekiln.store.pins import pin
-from tests.support.networks import write_seeded_weights
 from tests.support.projects import Project
 
 HERE = Path(__file__).parent
@@ -16,11 +15,10 @@ HERE = Path(__file__).parent
 def make_fixtures(destination, scratch):
     destination.mkdir()  # A format's fixtures are made once.
     project = Project(scratch / "project")
-    shutil.copy(HERE / "tiny.cfg", project.folder)
-    weights = write_seeded_weights(HERE / "tiny.cfg", project.folder / "tiny.weights")
+    weights = Path(shutil.copy(HERE / "tiny.onnx", project.folder))
     gate = {"model": "tiny", "evaluation": {"dataset": "scenes", "max_loss": 100, "min_agreement": 0}}
     project.config = {
-        "models": {"tiny": {"cfg": "tiny.cfg", "weights": "tiny.weights"}},
+        "models": {"tiny": {"onnx": "tiny.onnx"}},
         "datasets": {"scenes": {"generated": {"count": 8, "seed": 1}}},
         "targets": {
             "tiny_kv260": {**gate, "device": "kv260", "calibration": {"dataset": "scenes", "images": 4}},
@@ -36,7 +34,7 @@ def make_fixtures(destination, scratch):
     # The pointer and its summary. The archive that they name is the one above.
     others = shutil.ignore_patterns("*.tar.gz", "*.html")
     shutil.copytree(project.folder / "published", destination / "published", ignore=others)
-    pin(project.folder / "edgekiln.lock", ["https://example.org/tiny.weights"], file_digest(weights))
+    pin(project.folder / "edgekiln.lock", ["https://example.org/tiny.onnx"], file_digest(weights))
     shutil.copy(project.folder / "edgekiln.lock", destination)
 
 

@@ -9,6 +9,7 @@ import csv
 import hashlib
 import json
 import os
+import resource
 import shlex
 import signal
 import subprocess
@@ -119,7 +120,13 @@ class Runtime:
         sys.exit(status if status >= 0 else 128 - status)
 
     def execute(self, arguments):
-        options = self.parse(arguments, ["--containall", "--cleanenv", "--net", "--nv"], ["--pwd", "--network"])
+        options = self.parse(
+            arguments, ["--containall", "--cleanenv", "--net", "--nv"], ["--pwd", "--network", "--workdir"]
+        )
+        if options.containall and not options.workdir:  # /tmp is then in the session's tmpfs, of 64 MiB
+            resource.setrlimit(resource.RLIMIT_FSIZE, (64 << 20, 64 << 20))
+        passed = (name for name in os.environ if name.startswith("APPTAINERENV_"))
+        options.env += [f"{name.partition('_')[2]}={os.environ[name]}" for name in passed]
         sys.exit(self.start(options, options.pwd).wait())
 
 

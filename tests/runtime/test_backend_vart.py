@@ -64,9 +64,11 @@ def test_selftest_counts_outputs_that_differ(bundle, tmp_path):
     assert result.returncode == 0  # the count is reported, and the tolerances decide
 
 
-@pytest.mark.parametrize(("fault", "phrase"), [("wrong-outputs", "do not put this"), ("failed-job", "status -1")])
+@pytest.mark.parametrize(("fault", "phrase"), [("wrong-outputs", "do not put this"), ("hung", "dpu timeout!")])
 def test_a_faulty_dpu_fails(bundle, tmp_path, fault, phrase):
-    assert phrase in selftest_fault(bundle, vitis.board_environment(tmp_path) | {"VART_MOCK_FAULT": fault})
+    assert phrase in selftest_fault(
+        bundle, vitis.board_environment(tmp_path, xdputil=False) | {"VART_MOCK_FAULT": fault}
+    )
 
 
 @pytest.mark.parametrize("xdputil", [True, False])

@@ -5,6 +5,8 @@ as the tests' own user, in the same file system.
 """
 
 import os
+import shlex
+import shutil
 import socket
 import subprocess
 import threading
@@ -93,21 +95,48 @@ class Sshd:
             f'IdentityFile "{self.folder}/user_key"\nIdentitiesOnly yes\nIdentityAgent none\n'
         )
 
+    def _command(self):
+        return [self._program, "-i", "-f", self.folder / "sshd_config", "-E", self.folder / "sshd.log"]
+
     def _accept(self):
-        command = [self._program, "-i", "-f", self.folder / "sshd_config", "-E", self.folder / "sshd.log"]
         with suppress(OSError):
             while True:
                 link, _ = self._listener.accept()
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._links.append(link)
                 if self.answering:
-                    self._servers.append(subprocess.Popen(command, stdin=link, stdout=link, env=self._account))
+                    options = {"env": self._account, "start_new_session": True}  # as a listening server does it
+                    self._servers.append(subprocess.Popen(self._command(), stdin=link, stdout=link, **options))
+
+
+class Dropbear(Sshd):
+    """PetaLinux's server, whose commands get BusyBox's shell and tools alone."""
+
+    def __init__(self, folder, env, shell):
+        super().__init__(folder, env, shell)
+        (self.home / ".ssh").mkdir(mode=0o700)
+        shutil.copy(folder / "user_key.pub", self.home / ".ssh/authorized_keys")
+        convert = needs.program("dropbearconvert", "dropbear-bin")
+        subprocess.run(
+            [convert, "openssh", "dropbear", "host_key", "dropbear_key"], cwd=folder, check=True, capture_output=True
+        )
+        (folder / "bin").mkdir()
+        subprocess.run([needs.program("busybox", "busybox"), "--install", "-s", folder / "bin"], check=True)
+
+    def set_environment(self, env):
+        variables = {"TMPDIR": self.tmp} | env | {"PATH": self.folder / "bin"}
+        exports = "".join(f"export {name}={shlex.quote(str(value))}\n" for name, value in variables.items())
+        (self.folder / "login").write_text(f'{exports}exec sh -c "$SSH_ORIGINAL_COMMAND"\n')
+
+    def _command(self):
+        login = f". {shlex.quote(str(self.folder / 'login'))}"
+        return [needs.program("dropbear", "dropbear-bin"), "-i", "-s", "-r", self.folder / "dropbear_key", "-c", login]
 
 
 @contextmanager
-def sshd(folder, env=None, shell="/bin/sh"):
+def sshd(folder, env=None, shell="/bin/sh", kind=Sshd):
     """A running server that keeps its files in `folder`. `env` sets remote variables, such as PATH."""
-    server = Sshd(Path(folder), env or {}, shell)
+    server = kind(Path(folder), env or {}, shell)
     try:
         yield server
     finally:

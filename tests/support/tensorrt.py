@@ -31,6 +31,7 @@ MACHINES = {
     "xavier": Machine("8.5.2.2", "Xavier", "7.2", python="3.6"),
     "orin-jetpack6.0": Machine("8.6.2", "Orin", "8.7"),
     "orin": Machine("10.3.0", "Orin", "8.7"),
+    "thor": Machine("10.13.2.6", "NVIDIA Thor", "11.0"),
     "desktop": Machine("11.0.0.114", "NVIDIA GeForce RTX 4090", "8.9"),
     "rtx": Machine("1.7.1.116", "NVIDIA GeForce RTX 4090", "8.9", module="tensorrt_rtx"),
 }

@@ -96,6 +96,7 @@ def add(
     )
     addition = Addition(file, request)
     findings = addition.check()
+    findings |= {"Device": DEVICES[device].caution} if DEVICES[device].caution else {}
     command = _next_command(addition.write(), addition.target, project)
     if as_json:
         return print_json({"model": request.model, "target": addition.target, "findings": findings, "command": command})

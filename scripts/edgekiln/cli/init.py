@@ -11,15 +11,22 @@ from edgekiln.cli.output import say
 ProjectFolder = Annotated[Path, typer.Option("--project", "-C", help="The folder with config.yaml.")]
 
 
-def init(folder: Annotated[Path, typer.Argument(help="It is made if it does not exist.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(help="It is made if it does not exist.")] = Path(),
+    nightly: Annotated[
+        bool, typer.Option("--nightly", help="Also write a GitHub workflow that builds the group `nightly`.")
+    ] = False,
+) -> None:
     """Start a project: a Snakefile, a commented config.yaml with its schema, and Snakemake's profiles.
 
     Files that are already there are kept as they are.
     """
     from edgekiln.project.scaffold import create_file, project_files
 
-    for name, text in project_files().items():
+    for name, text in project_files(nightly).items():
         say(f"{'made' if create_file(folder / name, text) else 'kept'}  {folder / name}")
+    if nightly:
+        say("\nList what to build each night under `groups: nightly:`, and set the variables that the workflow names.")
     say("\nNext, add your model, or build the demo:")
     if not folder.samefile("."):
         say(f"  {change_folder(folder)}")

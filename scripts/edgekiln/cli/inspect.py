@@ -7,11 +7,15 @@ import typer
 from edgekiln.cli.output import AsJson, print_json, print_table, say
 from edgekiln.errors import KilnError
 
-_THING_HELP = "A cfg, an ONNX file, an xmodel, an arch.json or saved `xdputil query`, a fingerprint, a kit or a bundle."
+_THING_HELP = (
+    "A cfg, an ONNX file, a kit's .pb, an xmodel, an arch.json or saved `xdputil query`, a fingerprint, a kit or a "
+    "bundle."
+)
 _FOR_HELP = "The device to judge it for: a DPU board, a fingerprint or an arch file, or for ONNX any device."
 _OPTIONS_OF_KIND = {
     "cfg": ("--for", "--overlay", "--size", "--layers"),
     "ONNX file": ("--for", "--overlay", "--size", "--layers"),
+    "quantized graph": ("--for", "--overlay", "--layers"),
     "xmodel": ("--for", "--overlay"),
     "DPU": ("--overlay",),
     "bundle": (),

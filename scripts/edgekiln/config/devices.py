@@ -21,10 +21,13 @@ class Device:
     product: str
     keys: tuple[str, ...] = ()  # beside its family's
     overlays: Mapping[str, int] = field(default_factory=dict)  # DPU: the fingerprint of each design that AMD publishes
+    dpu_mhz: int = 300  # DPU: the clock of those designs
     title: str = ""  # TensorRT: what the builder's machine is called in messages
     capability: str | None = None  # TensorRT: the CUDA compute capability that its GPU must have
     workspace: int = 4096  # TensorRT: MiB. A Jetson's GPU shares its memory with the system and the builder
     releases: tuple[str, ...] = ()  # TensorRT: those that it may have, oldest first
+    jetpack: str = ""  # TensorRT: the oldest that will do
+    caution: str = ""  # said whenever it is chosen
 
     @property
     def compiled(self) -> bool:
@@ -48,6 +51,7 @@ VITIS = Family(
         "replace_mish",
         "tuning",
         "split_heads",
+        "min_fps",
     ),
     compiled=True,
 )
@@ -73,9 +77,9 @@ _GPU = TENSORRT, ("fp16", "fp32", "int8"), "TensorRT engine"
 
 DEVICES = {
     "kv260": Device(*_DPU, overlays=_ZYNQ | {"smartcam": 0x101000016010406}),
-    "zcu102": Device(*_DPU, overlays=_ZYNQ),
+    "zcu102": Device(*_DPU, overlays=_ZYNQ, dpu_mhz=281),
     "zcu104": Device(*_DPU, overlays=_ZYNQ),
-    "ultra96": Device(*_DPU, overlays={"vitis-2.5": 0x101000016010404}),  # DPU-PYNQ's design
+    "ultra96": Device(*_DPU, overlays={"vitis-2.5": 0x101000016010404}, dpu_mhz=287),  # DPU-PYNQ's design
     # The Nano's GPU has no INT8 arithmetic.
     "jetson-nano": Device(
         TENSORRT,
@@ -85,9 +89,16 @@ DEVICES = {
         capability="5.3",
         workspace=512,
         releases=("8.2",),
+        jetpack="4.6.1",
+        caution="jetson-nano is the Jetson Nano of 2019. For an Orin Nano, use jetson-orin.",
     ),
-    "jetson-xavier": Device(*_GPU, title="Jetson Xavier", capability="7.2", workspace=1024, releases=("8.2", "8.5")),
-    "jetson-orin": Device(*_GPU, title="Jetson Orin", capability="8.7", workspace=1024, releases=("8.5", "10.1", "11")),
+    "jetson-xavier": Device(
+        *_GPU, title="Jetson Xavier", capability="7.2", workspace=1024, releases=("8.2", "8.5"), jetpack="4.6.1"
+    ),
+    "jetson-orin": Device(
+        *_GPU, title="Jetson Orin", capability="8.7", workspace=1024, releases=("8.5", "10.1", "11"), jetpack="5.1"
+    ),
+    "jetson-thor": Device(*_GPU, title="Jetson Thor", capability="11.0", releases=("10.1", "11"), jetpack="7.0"),
     "nvidia-gpu": Device(*_GPU, title="machine with the NVIDIA GPU", releases=("10.1", "11")),
     "rtx": Device(
         TENSORRT,

@@ -1,16 +1,29 @@
 """The config's sources, data sets and toolchains."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from edgekiln.config.fields import ConfigSection, LocalPath, absolute, listed, matching
 from edgekiln.config.machine import TOOL_TIMEOUT
+from edgekiln.redaction import ENCODE_IT, is_misread, redacted
 
 # The address is not echoed, since it may hold a password.
-Url = Annotated[str, Field(pattern=r"^((https?|ftp)://([^\s/\[\]]+|\[[0-9a-fA-F:]+\](:\d+)?)(/\S*)?|file:///.+)$")]
+
+
+def _well_formed(url: Any) -> Any:
+    if isinstance(url, str) and is_misread(url):
+        raise ValueError(f"the address has no host and port where they belong. {ENCODE_IT}.")
+    return url
+
+
+Url = Annotated[
+    str,
+    Field(pattern=r"^((https?|ftp)://([^\s/\[\]]+|\[[0-9a-fA-F:]+\](:\d+)?)(/\S*)?|file:///.+)$"),
+    BeforeValidator(_well_formed),
+]
 
 
 class SourceConfig(ConfigSection):
@@ -49,7 +62,7 @@ class SourceConfig(ConfigSection):
 
     @property
     def file_name(self) -> str:
-        whole = self.member or self.name or self.path or unquote(urlsplit(self.addresses[0]).path)
+        whole = self.member or self.name or self.path or unquote(urlsplit(redacted(self.addresses[0])).path)
         return PurePosixPath(whole).name or "file"
 
     @property

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -10,11 +10,14 @@ from pydantic_core import ErrorDetails
 from edgekiln.config.devices import DEVICES
 from edgekiln.config.document import Document, KeyPath
 from edgekiln.config.fields import ConfigSection, Context, section_of
+from edgekiln.config.overlay import merge_section
 from edgekiln.config.schema import KIT_SUFFIX, Config
+from edgekiln.config.targets import Combination, Target
 from edgekiln.errors import KilnError, did_you_mean
 
 # Words that people reach for, which spelling alone would not connect.
 _SYNONYMS = {"board": "device", "classes": "names", "dtype": "precision", "checksum": "sha256", "annotations": "labels"}
+_REPLACEMENT_KEYS = {"replace_activations", "replace_mish"}  # two names of one key
 
 
 def load_config(document: Document, reserved: Collection[str] = ()) -> Config:
@@ -22,11 +25,12 @@ def load_config(document: Document, reserved: Collection[str] = ()) -> Config:
     names = {key: _names(document, key) for key in Config.model_fields}
     kits = [name + KIT_SUFFIX for name in names["targets"] if _may_have_kit(document.values["targets"][name])]
     context = Context({**names, "goals": names["targets"] + kits})
-    mistakes = [*document.mistakes, *_clashes(names["targets"], names["groups"], kits, reserved)]
+    mistakes = [*document.mistakes, *_clashes(names, kits, reserved)]
     try:
         config = Config.model_validate(document.values, context=context)
+        combinations = dict(_combinations(config, document, context, mistakes))
         if not mistakes:
-            return config
+            return config.model_copy(update={"targets": config.targets | combinations})
     except ValidationError as error:
         mistakes += _explain_all(error.errors())
     # A missing file alone stops only the targets that need it, but it is worth telling along with the rest.
@@ -36,6 +40,29 @@ def load_config(document: Document, reserved: Collection[str] = ()) -> Config:
         for key, text in mistakes
     ]
     raise KilnError("\n".join([f"The config has {len(lines)} mistake{'s' * (len(lines) > 1)}:", *lines]))
+
+
+def _combinations(
+    config: Config, document: Document, context: Context, mistakes: list[tuple[KeyPath, str]]
+) -> Iterator[tuple[str, Combination]]:
+    """Yield the targets that the sweeps stand for, and add their mistakes to the list."""
+    taken = {*config.targets, *config.groups, *config.sweeps}
+    for sweep_name, sweep in config.sweeps.items():
+        place, base = ("sweeps", sweep_name, "vary"), document.values["targets"][sweep.target]
+        if sweep.vary.keys() & _REPLACEMENT_KEYS:
+            base = {key: value for key, value in base.items() if key not in _REPLACEMENT_KEYS}
+        for name, values in sweep.combinations(sweep_name):
+            if name in taken:
+                mistakes.append((place, f"it gives the name {name}, which is taken. Rename the sweep."))
+            taken.add(name)
+            try:
+                yield name, Combination.model_validate(merge_section(Target, base, values), context=context)
+            except ValidationError as error:
+                located = [
+                    cast(ErrorDetails, each | {"loc": ("targets", name, *each["loc"])}) for each in error.errors()
+                ]
+                found = (((*place, *key[2:]), text) for key, text in _explain_all(located))
+                mistakes += [each for each in found if each not in mistakes]
 
 
 def dotted(key: KeyPath) -> str:
@@ -61,15 +88,13 @@ def _may_have_kit(target: Any) -> bool:
     return device is None or device.compiled
 
 
-def _clashes(
-    targets: list[str], groups: list[str], kits: list[str], reserved: Collection[str]
-) -> Iterator[tuple[KeyPath, str]]:
+def _clashes(names: dict[str, list[str]], kits: list[str], reserved: Collection[str]) -> Iterator[tuple[KeyPath, str]]:
     taken = dict.fromkeys(reserved, "one of the workflow's rules") | dict.fromkeys(kits, "another target's kit")
-    for section, names in (("targets", targets), ("groups", groups)):
-        for name in names:
+    for section in ("targets", "groups", "sweeps"):
+        for name in names[section]:
             if name in taken:
                 yield (section, name), f"this is already the name of {taken[name]}. Choose another."
-            taken[name] = "a target"
+            taken[name] = f"a {section[:-1]}"
 
 
 def _explain_all(errors: list[ErrorDetails]) -> Iterator[tuple[KeyPath, str]]:

@@ -13,11 +13,11 @@ _ORIGIN_KEYS = {"path", "url", "urls"}
 
 def overlay(base: Document, other: Document) -> Document:
     """Return `base` with the values of `other`. Neither is changed."""
-    values = _merge_section(Config, base.values, other.values)
+    values = merge_section(Config, base.values, other.values)
     return Document(values, base.places | other.places, base.mistakes + other.mistakes)
 
 
-def _merge_section(section: type[ConfigSection], base: Any, other: Any) -> Any:
+def merge_section(section: type[ConfigSection], base: Any, other: Any) -> Any:
     below, above = _long_form(section, base), _long_form(section, other)
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return other
@@ -31,10 +31,10 @@ def _merge_section(section: type[ConfigSection], base: Any, other: Any) -> Any:
 def _merge_value(section: type[ConfigSection], key: str, base: Any, other: Any) -> Any:
     inner, has_names = section_of(section, key)
     if not has_names:
-        return _merge_section(inner, base, other) if inner else other
+        return merge_section(inner, base, other) if inner else other
     if not (isinstance(base, dict) and isinstance(other, dict)):
         return other
-    return base | {name: _merge_section(inner, base.get(name), each) if inner else each for name, each in other.items()}
+    return base | {name: merge_section(inner, base.get(name), each) if inner else each for name, each in other.items()}
 
 
 def _long_form(section: type[ConfigSection], value: Any) -> Any:

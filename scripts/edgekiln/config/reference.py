@@ -75,6 +75,8 @@ def _section(title: str, section: dict[str, Any]) -> str:
 
 
 def _kind(value: dict[str, Any]) -> str:
+    if not value:
+        return "values"
     if "$ref" in value:
         return f"[{_title(value['$ref'])}](#{_title(value['$ref']).lower()})"
     if "anyOf" in value:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from edgekiln.config.fields import ConfigSection, Name, absolute, listed, name_in
 from edgekiln.config.inputs import DatasetConfig, ToolchainConfig
 from edgekiln.config.models import ModelConfig
+from edgekiln.config.sweeps import Sweep
 from edgekiln.config.targets import Target
 
 KIT_SUFFIX = "_kit"
@@ -40,6 +41,8 @@ class Config(ConfigSection):
     """What to build, by name."""
     groups: dict[Name, Annotated[list[Annotated[str, name_in("goals", "target")]], BeforeValidator(listed)]] = {}
     """Lists of targets and kits that are built under one name."""
+    sweeps: dict[Name, Sweep] = {}
+    """Variants of a target to choose among, by name."""
     toolchains: dict[Name, ToolchainConfig] = {}
     """Where vendor tools run, by name."""
     publish: Publish | None = None

@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     TypeAdapter,
     ValidationInfo,
@@ -114,6 +115,8 @@ class Target(ConfigSection):
         BeforeValidator(off_as(None), json_schema_input_type=Evaluation | bool),
     ] = Evaluation()
     """The accuracy gate; `false` turns it off. It needs pictures, so a float target has it only with a `dataset`."""
+    known_picture: Annotated[Literal[False] | LocalPath, BeforeValidator(off_as(False))] | None = None
+    """The picture that ships for `selftest`. By default it is one of the data set's; `false` takes a generated one."""
     toolchain: Annotated[str, name_in("toolchains", "toolchain")] | None = None
     """DPU and TensorRT: a name under `toolchains`. By default one is looked for."""
     overlay: Literal["vitis-2.5", "vitis-3.0", "smartcam"] | None = None
@@ -121,7 +124,7 @@ class Target(ConfigSection):
     arch: LocalPath | None = None
     """DPU: the arch.json of a custom design, or saved `xdputil query` output."""
     fingerprint: Annotated[int, BeforeValidator(_fingerprint, json_schema_input_type=int | str)] | None = None
-    """DPU: the fingerprint of a custom design."""
+    """DPU: the fingerprint of a custom design. Beside `overlay: smartcam`, that of a smartcam design of your own."""
     quantizer: Literal["edgekiln", "vai_q_tensorflow"] = "edgekiln"
     """DPU: AMD's quantizer needs the toolchain for the kit too."""
     replace_activations: _Replacement = "auto"
@@ -135,6 +138,8 @@ class Target(ConfigSection):
     replaced. `auto` takes a few minutes' worth for a small model, and none for a large one. `false` is none."""
     split_heads: bool = True
     """DPU: edgekiln's quantizer may write a head as the sum of two convolutions, where that gives truer boxes."""
+    min_fps: PositiveFloat | None = None
+    """DPU: the least frame rate, by [the estimate](speed.md). `auto` keeps to it."""
     outputs: Literal["heads", "boxes"] = "heads"
     """TensorRT and onnx: `boxes` decodes in the graph, to the [batch, N, 6] tensor that DeepStream-Yolo reads."""
     batch: Annotated[list[PositiveInt], Field(min_length=3, max_length=3)] | None = None
@@ -173,7 +178,7 @@ class Target(ConfigSection):
         users = [name for name, each in DEVICES.items() if each.takes(key)]
         if device and device not in users:
             raise ValueError(f"this key means nothing for {device}. It is for {', '.join(users)}.")
-        if key == "fingerprint" and (info.data.get("arch") or info.data.get("overlay")):
+        if key == "fingerprint" and (info.data.get("arch") or info.data.get("overlay") not in (None, "smartcam")):
             raise ValueError("a fingerprint says it all. Remove `arch` and `overlay`, or remove this.")
         if key == "replace_mish" and info.data.get("replace_activations", "auto") not in ("auto", value):
             raise ValueError("this is the older name of `replace_activations`, which says otherwise. Remove this one.")
@@ -185,6 +190,10 @@ class Target(ConfigSection):
         if key == "batch" and sorted(value) != value:
             raise ValueError(f"found {value}, and expected the smallest, the usual and the largest batch, in order.")
         return value
+
+    @property
+    def is_swept(self) -> bool:
+        return isinstance(self, Combination)
 
     @property
     def replacement(self) -> _Replacement:
@@ -201,3 +210,7 @@ class Target(ConfigSection):
     @property
     def chosen_precision(self) -> str:
         return self.precision or DEVICES[self.device].precisions[0]
+
+
+class Combination(Target):
+    """One variant in a sweep. For it, a failed gate is a result."""

@@ -7,6 +7,7 @@ from edgekiln import runtime
 from edgekiln.devices.contents import Contents, KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.records.manifest import BuildSections, Manifest
+from edgekiln.records.speed import describe_speed
 from edgekiln.records.verdict import gate_states
 from edgekiln.records.wording import describe_shape
 from edgekiln.runtime.arrays import Network
@@ -34,11 +35,12 @@ def write_kit(folder: Path, request: KitRequest, contents: Contents, network: Ne
         gates=gate_states(build.get("gates", [])),
         accuracy=build.get("accuracy"),
         judged_by=build.get("judged_by"),
+        speed=" ".join([describe_speed(build["speed"]), *build["speed"]["caveats"]]) if "speed" in build else None,
     )
     (folder / "README.md").write_text(readme, encoding="utf-8")
     write_answer(folder, read_picture(request.picture), request.spec, network, every_value=contents.bit_exact)
     manifest = Manifest(
-        format=request.spec.format,
+        format=max(request.spec.format, contents.format),
         kind="kit" if contents.compiler else "bundle",
         target=request.target,
         device=request.device,

@@ -7,7 +7,7 @@ from typing import Any
 
 from edgekiln.devices.family import family_module
 from edgekiln.model.graph import Model
-from edgekiln.records.verdict import GateRecord
+from edgekiln.records.verdict import GateRecord, Speed
 from edgekiln.runtime.arrays import Network
 from edgekiln.runtime.tasks.spec import Spec
 
@@ -31,6 +31,7 @@ class Contents:
     readme: str  # Markdown on this device, for the middle of the README
     compiler: str | None = None  # the package whose compile.py makes the kit a bundle; None if it is one already
     manifest: Mapping[str, Any] = field(default_factory=dict)  # sections to add, such as `dpu`
+    format: int = 1  # the oldest format of manifest that can hold those sections
     bit_exact: bool = False  # whether the device should match `read_network` exactly, so the known answer is kept whole
 
 
@@ -42,6 +43,7 @@ class Kit:
     write_files: Callable[[Path, KitRequest], Contents]  # writes into a folder all that is particular to the device
     other_networks: Mapping[str, Callable[[Path, Spec], Network]] = field(default_factory=dict)  # by file suffix
     own_gates: Callable[[Path, Spec, str], Sequence[GateRecord]] = lambda file, spec, quantizer: ()
+    estimate_speed: Callable[[Path, Spec, Mapping[str, Any]], Speed | None] = lambda file, spec, board: None
 
 
 def kit_of(family: str) -> Kit:

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from edgekiln.config.devices import FAMILIES
+from edgekiln.devices.operators import plan_operator_check
 from edgekiln.errors import KilnError
 from edgekiln.records.jobs import Made
 from edgekiln.records.spec import Tool
@@ -33,6 +34,10 @@ class Planner:
     def hardware(self, target: "Target") -> dict[str, int]:
         """Return the keys that say which hardware a target means, resolved. Raise KilnError if it cannot be told."""
         return {}
+
+    def plan_early_check(self, target: "Target", model: Made) -> Made | None:
+        """Return a file that the slow steps wait for, so that a model which cannot pass is refused at once."""
+        return plan_operator_check(target, model)
 
     def plan_export(self, target: "Target", inputs: ExportInputs) -> Made:
         """Return the file that ships. The job that makes it also writes export.json."""

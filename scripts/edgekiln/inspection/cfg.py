@@ -16,7 +16,9 @@ from edgekiln.sources.darknet.weights import WeightCounter
 _HEADER_BYTES = 20  # 16 in files from before Darknet 0.2
 
 
-def describe_cfg(path: Path, size: Sequence[int] | None, dpu: Dpu | None, list_layers: bool) -> Description:
+def describe_cfg(
+    path: Path, size: Sequence[int] | None, dpu: Dpu | None, list_layers: bool, board: str | None = None
+) -> Description:
     sections, weights = parse_cfg(path), WeightCounter()
     model = build_model(sections, weights, size)
     spec, kinds = model.spec, Counter(section.kind for section in sections[1:])
@@ -50,7 +52,7 @@ def describe_cfg(path: Path, size: Sequence[int] | None, dpu: Dpu | None, list_l
     ]
     add_layers(description, model, list_layers)
     if dpu:
-        add_fit(description, model, dpu)
+        add_fit(description, model, dpu, board)
     return description
 
 

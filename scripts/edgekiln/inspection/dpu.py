@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from edgekiln.config.devices import DEVICES
-from edgekiln.devices.vitis.arch import read_arch
-from edgekiln.devices.vitis.dpu import STOCK, Dpu, Engine, stock_fingerprint
+from edgekiln.devices.vitis.arch import fingerprint_of, is_target_name, read_arch
+from edgekiln.devices.vitis.dpu import DEFAULT_OVERLAY, STOCK, Dpu, Engine, stock_fingerprint
 from edgekiln.errors import KilnError, did_you_mean
 from edgekiln.inspection.description import Description, dimensions
 from edgekiln.runtime.backends.vitis.xmodel import Subgraph, read_xmodel
@@ -16,17 +16,21 @@ from edgekiln.runtime.backends.vitis.xmodel import Subgraph, read_xmodel
 
 def names_a_dpu(text: str) -> bool:
     """Return whether `--for` was given a board, an arch file or a fingerprint, and not another kind of device."""
-    return text in STOCK or (text not in DEVICES and (os.path.isfile(text) or text[:1].isdigit()))
+    return text in STOCK or (
+        text not in DEVICES and (os.path.isfile(text) or text[:1].isdigit() or is_target_name(text))
+    )
 
 
 def find_dpu(text: str, overlay: str | None) -> Dpu:
-    """From a board's name, an arch file or a fingerprint."""
+    """From a board's name, an arch file, a fingerprint, or the name of one of the compiler's targets."""
     if overlay and overlay not in STOCK["kv260"]:
         raise KilnError(f"There is no overlay '{overlay}'. These are: {', '.join(STOCK['kv260'])}.")
     if text in STOCK:
         return Dpu.from_fingerprint(stock_fingerprint(text, overlay))
     if os.path.isfile(text):
         return Dpu.from_fingerprint(read_arch(Path(text), overlay))
+    if is_target_name(text):
+        return Dpu.from_fingerprint(fingerprint_of(text.upper(), overlay or DEFAULT_OVERLAY))
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{16,19}", text):
         return Dpu.from_fingerprint(int(text, 0))
     raise KilnError(

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from edgekiln.config.fields import not_found
+from edgekiln.devices.vitis.arch import is_target_name
 from edgekiln.errors import KilnError
 from edgekiln.inspection import dpu
 from edgekiln.inspection.description import Description
@@ -18,11 +19,13 @@ _KINDS = {".cfg": "cfg", ".onnx": "ONNX file", ".xmodel": "xmodel"}
 def kind_of(thing: str, choices: str) -> str:
     path = Path(thing)
     if not os.path.exists(path):
-        if re.fullmatch(r"0[xX]\w*|\d{15,20}", thing):
+        if re.fullmatch(r"0[xX]\w*|\d{15,20}", thing) or is_target_name(thing):
             return "DPU"
         raise KilnError(not_found(os.path.abspath(path)))
     if path.is_file() and path.suffix.lower() in _KINDS:
         return _KINDS[path.suffix.lower()]
+    if path.is_file() and path.suffix.lower() == ".pb" and _is_quantized(path):
+        return "quantized graph"
     if path.is_file() and path.suffix.lower() != ".weights" and (advice := advice_by_name(thing)):
         raise KilnError(advice)
     if path.is_dir() or is_archive(path):
@@ -38,6 +41,12 @@ def kind_of(thing: str, choices: str) -> str:
     if advice := advice_by_content(thing, start):
         raise KilnError(advice)
     raise KilnError(f"{path} is not a kind of file that can be inspected. These are:\n  {choices}")
+
+
+def _is_quantized(graph: Path) -> bool:
+    """Every graph for a DPU has a FixNeuron among its first nodes, or straight after the first layer's weights."""
+    with graph.open("rb") as file:
+        return b"FixNeuron" in file.read(64 << 20)
 
 
 def describe(
@@ -59,6 +68,10 @@ def describe(
     wanted = dpu.find_dpu(device, overlay) if device else None
     if kind == "xmodel":
         return dpu.describe_xmodel(Path(thing), wanted)
+    if kind == "quantized graph":
+        from edgekiln.inspection.fixed import describe_fixed
+
+        return describe_fixed(Path(thing), wanted, device, layers)
     from edgekiln.inspection.cfg import describe_cfg
 
-    return describe_cfg(Path(thing), size, wanted, layers)
+    return describe_cfg(Path(thing), size, wanted, layers, device)

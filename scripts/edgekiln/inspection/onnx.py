@@ -34,7 +34,7 @@ def describe_onnx(
     if is_converted:  # the importer mends these, or it would have refused the file
         description.notes, description.faults = [*description.notes, *description.faults], []
     if dpu:
-        add_fit(description, imported.model, dpu)
+        add_fit(description, imported.model, dpu, device)
     elif device and is_converted:
         reason = refusal(imported, device)
         (description.faults if reason else description.notes).append(reason or f"It can be built for {device}.")

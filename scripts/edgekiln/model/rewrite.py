@@ -20,3 +20,14 @@ class LayerError:
     snr_db: float  # with the errors of all layers before it
     own_snr_db: float  # with its own rounding and clipping alone
     share: float  # its own part, 0..1, of what all layers' errors cost the results
+
+
+@dataclass(frozen=True)
+class SecondTerms:
+    """What one convolution has gained through channels, its own or its input's, that are the sum of two activations."""
+
+    name: str
+    channels: int
+    doubled: int  # of its own
+    added_operations: int
+    added_bytes: int

@@ -27,7 +27,8 @@ def end_build(
     outcomes: dict[str, Outcome] = {}
     for goal in project.goals_of(asked):
         outcome = read_outcome(project, goal, blocked, unfinished)
-        outcomes[goal] = judge_drop(project, outcome, goal in published)
+        is_swept = project.config.targets[project.target_of[goal]].is_swept
+        outcomes[goal] = outcome if is_swept else judge_drop(project, outcome, goal in published)
     for goal, outcome in outcomes.items():
         if outcome.archive is None:
             outcomes[goal] = withdraw(project, outcome, _kit_holds(project, outcome, blocked, unfinished))
@@ -38,6 +39,13 @@ def end_build(
         page, unpublished = finish_group(project, group, [outcomes[goal] for goal in project.members(group)])
         pages.append(f"{group}: {page}")
         problems += unpublished
+    for sweep in (name for name in asked if name in project.config.sweeps):
+        from edgekiln.plan.sweeps import finish_sweep
+
+        pages.append(finish_sweep(project, sweep, [outcomes[goal] for goal in project.members(sweep)]))
+        outcomes = {
+            goal: each for goal, each in outcomes.items() if goal not in project.members(sweep) or not each.archive
+        }
     picture = project.demo_picture
     if DEMO in asked and picture and Path(picture.path).exists():
         pages.append(f"{DEMO}: its detections are drawn in {picture.path}")

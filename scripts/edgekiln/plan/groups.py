@@ -1,10 +1,12 @@
 """The end of a group's build: publishing its good bundles, and a page and a summary of how each target fared."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config import machine
 from edgekiln.errors import KilnError
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
@@ -23,13 +25,16 @@ def finish_group(project: Project, group: str, outcomes: Sequence[Outcome]) -> t
     settings = project.config.publish
     base = settings.to if settings and group in settings.groups else None
     rows = [_row(project, outcome, base) for outcome in outcomes]
-    summary = {"format": FORMAT, "group": group, "targets": rows}
-    folder = Path(ARTIFACTS, group)
-    for name, text in (("summary.json", json.dumps(summary, indent=2) + "\n"), ("index.html", render_index(summary))):
-        with staged_file(folder / name) as staged:
-            staged.write_text(text, encoding="utf-8")
+    summary = {"format": FORMAT, "group": group, "targets": [without_places(project, row) for row in rows]}
     problems = [f"{row['name']}: NOT PUBLISHED\n  {row['failure']}" for row in rows if row["state"] == "not published"]
-    return folder / "index.html", problems
+    return write_page(group, summary, render_index(summary)), problems
+
+
+def write_page(name: str, summary: dict[str, Any], page: str) -> Path:
+    for file, text in (("summary.json", json.dumps(summary, indent=2) + "\n"), ("index.html", page)):
+        with staged_file(Path(ARTIFACTS, name, file)) as staged:
+            staged.write_text(text, encoding="utf-8")
+    return Path(ARTIFACTS, name, "index.html")
 
 
 def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]:
@@ -42,11 +47,12 @@ def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]
         "precision": target.chosen_precision,
         "state": "built" if outcome.archive else "failed",
         "failure": outcome.failure,
-        "archive": _link(outcome.archive),
-        "report": _link(outcome.report),
+        "archive": link(outcome.archive),
+        "report": link(outcome.report),
         "gates": gate_states(outcome.gates),
         "warnings": outcome.warnings,
         "accuracy": accuracy,
+        **describe_cost(outcome),
         "change": None,
         "version": None,
         "previous_version": None,
@@ -69,7 +75,32 @@ def _row(project: Project, outcome: Outcome, base: str | None) -> dict[str, Any]
     return row
 
 
-def _link(path: Path | None) -> str | None:
+def describe_cost(outcome: Outcome) -> dict[str, Any]:
+    """Return the model's size, operations and estimated rate, as far as they are known."""
+    export = outcome.export
+    return {
+        "size": export and [export["spec"]["width"], export["spec"]["height"]],
+        "parameters": export and export["parameters"],
+        "operations": export and export["operations"],
+        "dpu_fps": outcome.speed and outcome.speed["dpu_fps"],
+    }
+
+
+def without_places(project: Project, row: dict[str, Any]) -> dict[str, Any]:
+    """A page is made to be shared, so its messages name no folder or host of the site. The terminal's do."""
+    places = {f"{Path.cwd()}/": "", str(machine.cache()): "$EDGEKILN_CACHE"}
+    for name, toolchain in project.config.toolchains.items():
+        places |= dict.fromkeys(filter(None, [toolchain.host, (toolchain.host or "").rpartition("@")[2]]), f"<{name}>")
+
+    def cleaned(text: str) -> str:
+        for place, word in places.items():
+            text = re.sub(rf"(?<![\w.-]){re.escape(place)}" + r"(?![\w-])" * (not place.endswith("/")), word, text)
+        return re.sub(r"(?<![\w:/.$>])/(?:[^\s/:]+/)+", ".../", text)
+
+    return row | {"failure": row["failure"] and cleaned(row["failure"]), "warnings": [*map(cleaned, row["warnings"])]}
+
+
+def link(path: Path | None) -> str | None:
     """From the group's folder, so that the artifacts folder can be moved or served as it is."""
     return f"../{path.relative_to(ARTIFACTS).as_posix()}" if path else None
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edgekiln.config.devices import DEVICES
 from edgekiln.config.schema import KIT_SUFFIX
 from edgekiln.plan.project import Project
+from edgekiln.records.export import Export
 from edgekiln.records.files import FAILURE_SUFFIX, RECORD, read_json
 from edgekiln.records.jobs import Job
 from edgekiln.records.steps import EXPORT_FILE
-from edgekiln.records.verdict import Comparison, GateRecord, Verdict, headline
+from edgekiln.records.verdict import Comparison, GateRecord, Speed, Verdict, headline
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Outcome:
     accuracy: Comparison | None = None
     pictures: str | None = None  # the digest of the gate's pictures and labels
     notes: list[str] = field(default_factory=list)  # the steps' warnings, and changes to the model that are not exact
+    speed: Speed | None = None
+    export: Export | None = None  # of the file that ships
     warnings: list[str] = field(default_factory=list)  # those that no step has given
 
     @property
@@ -52,7 +56,8 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
     notes += [each["summary"] for export in exports[-1:] for each in read_json(export)["rewrites"] if not each["exact"]]
     archive, judged = finished(*goal.archive), finished(*goal.verdict)
     verdict: Verdict | None = read_json(judged) if judged else None
-    notes += _leftovers(archive, goal.target) if archive else []
+    notes += _leftovers(archive, goal.target) if archive and archive.name.endswith(".tar.gz") else []
+    notes += filter(None, [DEVICES[project.config.targets[goal.target].device].caution])
     failures = [failure_file(job).read_text(encoding="utf-8") for job in jobs if failure_file(job).exists()]
     return Outcome(
         name,
@@ -63,6 +68,8 @@ def read_outcome(project: Project, name: str, blocked: Mapping[str, str], unfini
         verdict["accuracy"] if verdict else None,
         read_json(judged.with_name(RECORD))["inputs"].get("pictures") if judged else None,
         list(dict.fromkeys(notes)),
+        verdict.get("speed") if verdict else None,
+        read_json(exports[-1]) if verdict else None,
     )
 
 

@@ -46,7 +46,7 @@ class Project:
         self.faults: dict[str, str] = {}  # why a goal has no plan
         self.target_of: dict[str, str] = {}  # for each goal's name
         for name, target in self.config.targets.items():
-            names = [name, name + KIT_SUFFIX] if target.compiled else [name]
+            names = [name, name + KIT_SUFFIX] if target.compiled and not target.is_swept else [name]
             self.target_of |= dict.fromkeys(names, name)
             try:
                 self.goals |= {
@@ -62,9 +62,12 @@ class Project:
     @property
     def names(self) -> list[str]:
         """All that can be asked for."""
-        return [*self.target_of, *self.config.groups]
+        goals = [name for name, target in self.target_of.items() if not self.config.targets[target].is_swept]
+        return [*goals, *self.config.groups, *self.config.sweeps]
 
     def members(self, name: str) -> list[str]:
+        if name in self.config.sweeps:
+            return list(dict(self.config.sweeps[name].combinations(name)))
         return self.config.groups.get(name, [name])
 
     def goals_of(self, names: Iterable[str]) -> list[str]:
@@ -78,6 +81,8 @@ class Project:
     def describe(self, name: str) -> str:
         if name in self.config.groups:
             return f"the group of {', '.join(self.members(name))}"
+        if sweep := self.config.sweeps.get(name):
+            return f"the sweep of {sweep.target} over {' and '.join(sweep.vary)}"
         target = self.config.targets[self.target_of[name]]
         what = "bundle" if name in self.config.targets else "kit, before the vendor's compiler"
         return f"{target.model} for {target.device}, {target.chosen_precision}: the {what}"

@@ -16,7 +16,9 @@ def resolved_config(config: Config, name: str, hardware: dict[str, int]) -> dict
     """A config that builds this one target. Paths are cut to file names; toolchains, which name hosts, are left out."""
     target = config.targets[name]
     values = target.model_dump(exclude_defaults=True, exclude={"arch", "overlay", "toolchain"})
+    values |= {"known_picture": Path(target.known_picture).name} if target.known_picture else {}
     values |= {"precision": target.chosen_precision, **{key: hex(value) for key, value in hardware.items()}}
+    values |= {"overlay": target.overlay} if target.overlay == "smartcam" else {}  # it says more than the hardware
     if target.evaluation is None:
         values["evaluation"] = False
     elif target.evaluation.dataset or target.calibration:

@@ -9,7 +9,7 @@ from edgekiln.plan.targets import Goal
 from edgekiln.records.files import RECORD, read_json
 from edgekiln.records.jobs import Job
 from edgekiln.records.layout import WORK
-from edgekiln.records.steps import FetchSource
+from edgekiln.records.steps import FetchSource, OfferKit
 from edgekiln.runtime.bundle.checksums import CHECKSUMS
 from edgekiln.runtime.bundle.manifest import MANIFEST
 from edgekiln.store.memo import file_stamp
@@ -34,6 +34,10 @@ def forget_damaged_archives(goals: Iterable[Goal]) -> None:
     """An archive that has changed since it was packed is packed again. Snakemake sees only that it exists."""
     for goal in goals:
         archive = Path(goal.archive.path)
+        if goal.archive.job.step == OfferKit.rule:
+            if archive.exists() and not archive.with_name(read_json(archive)["archive"] or archive.name).exists():
+                archive.unlink()
+            continue
         is_packed = (
             archive.exists() and (goal.packed / CHECKSUMS).exists() and not is_older(archive, goal.packed / MANIFEST)
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from edgekiln.plan.outcomes import Outcome
 from edgekiln.plan.project import Project
+from edgekiln.records.speed import describe_speed
 from edgekiln.records.verdict import describe_states
 
 
@@ -25,6 +26,8 @@ def _lines(outcome: Outcome) -> Iterator[str]:
     for summary in (gate["summary"] for gate in outcome.gates if gate["name"] == "accuracy"):
         figures = summary.partition("\n")[0]  # a line on the labels is among the notes
         yield f"  accuracy  {figures if outcome.accuracy else f'Not measured. {figures}'}"
+    if outcome.speed:
+        yield f"  speed     {describe_speed(outcome.speed)}"
     yield f"  report    {outcome.report}"
     yield from (f"  note      {note}" for note in outcome.notes)
 

@@ -9,7 +9,7 @@ from edgekiln.devices.family import ExportInputs, planner_of
 from edgekiln.devices.operators import plan_operator_check
 from edgekiln.plan.inputs import PlannedModel, plan_calibration, plan_evaluation, plan_model
 from edgekiln.plan.recipe import describe_edgekiln, resolved_config
-from edgekiln.records.jobs import Input, Job, Made
+from edgekiln.records.jobs import Given, Input, Job, Made
 from edgekiln.records.manifest import Request
 from edgekiln.records.spec import StepSpec
 from edgekiln.records.steps import (
@@ -23,6 +23,7 @@ from edgekiln.records.steps import (
     FetchSource,
     Judged,
     JudgeGates,
+    OfferKit,
     PackBundle,
     PackKit,
     Scored,
@@ -57,7 +58,7 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
     hardware, chosen = planner.hardware(target), target.toolchain or planner.default_toolchain(target)
     toolchain = config.toolchains[chosen].model_dump() if chosen in config.toolchains else None
     model = plan_model(config, target, lock_file)
-    supported = plan_operator_check(target, model.model)
+    supported = planner.plan_early_check(target, model.model)
     calibration = _after(supported, plan_calibration(config, target, lock_file))
     evaluation = _after(supported, plan_evaluation(config, target, lock_file, calibration))
     file = planner.plan_export(target, ExportInputs(model.model, calibration, toolchain))
@@ -82,6 +83,9 @@ def plan_target(config: Config, name: str, lock_file: str, root: Path) -> list[G
         family=target.family,
         device_settings=hardware | target.model_dump(include=_DEVICE_KEYS, exclude_none=True),
     )
+    if target.is_swept:
+        offer = OfferKit[Input](**assemble.values("input", "inputs", "setting", "after"), compiled=target.compiled)
+        return [Goal(name, name, _on_device(offer, name, target, file).file(OfferKit.MANIFEST), report, verdict)]
     manifest = _on_device(assemble, name, target, file).file(assemble.MANIFEST)
 
     goals = []
@@ -111,11 +115,13 @@ def _plan_gates(
         export=export,
         model=model.model,
         original=model.original,
-        pictures=calibration or evaluation,
+        pictures=calibration or evaluation if target.known_picture is None else None,
+        picture=Given(target.known_picture, f"targets.{name}.known_picture") if target.known_picture else None,
         source=model.source,
         family=target.family,
         precision=target.chosen_precision,
         quantizer=target.quantizer,
+        board={"device": target.device, **hardware} if (hardware := planner_of(target.family).hardware(target)) else {},
     )
     checked, scored = _on_device(check, target.model, target, file, reference), Scored[Input]()
     if evaluation:
@@ -132,6 +138,8 @@ def _plan_gates(
     judge = JudgeGates[Input](
         **scored.values("input"),
         checks=checked.file(CheckFile.CHECKS),
+        speed=checked.file(CheckFile.SPEED),
+        min_fps=target.min_fps,
         supported=plan_operator_check(target, model.model),
         export=export,
         model=model.model if is_diagnosed else None,

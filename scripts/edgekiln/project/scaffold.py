@@ -11,7 +11,7 @@ from edgekiln.store.atomic import staged_file
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
-def project_files() -> dict[str, str]:
+def project_files(nightly: bool = False) -> dict[str, str]:
     profiles = sorted(workflow_root().glob("profiles/*/config.yaml"))
     return {
         "Snakefile": (_TEMPLATES / "Snakefile").read_text(),
@@ -19,6 +19,7 @@ def project_files() -> dict[str, str]:
         "config.schema.json": json.dumps(json_schema(), indent=2) + "\n",
         **{str(file.relative_to(workflow_root())): file.read_text() for file in profiles},
         ".gitignore": (_TEMPLATES / "gitignore").read_text(),
+        **({".github/workflows/nightly.yml": (_TEMPLATES / "nightly.yml").read_text()} if nightly else {}),
     }
 
 

@@ -3,23 +3,26 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.graph import Model
 from edgekiln.model.rewrite import LayerError
 from edgekiln.model.scaled import ScaledModel
 from edgekiln.quantize.activations.replace import FloatFormat, Replacement, describe_replacement, substitutes
+from edgekiln.quantize.activations.search import Budget, held_out, search
 from edgekiln.quantize.activations.swap import Swap
 from edgekiln.quantize.distillation.distill import Tuning, distill
 from edgekiln.quantize.fixed_point import FixedProduct, equalize_for_fixed, fixed_rounding
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.qdq import equalize_for_qdq
-from edgekiln.quantize.reconstruction import Layer, NumberFormat, Product, reconstruct_layerwise
+from edgekiln.quantize.reconstruction import Layer, NumberFormat, Product, Reconstruction, reconstruct_layerwise
 from edgekiln.quantize.statistics import Statistics, collect_statistics
 from edgekiln.records.export import Substitute
-from edgekiln.runtime.arrays import Array
+from edgekiln.runtime.arrays import Array, Network
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Quantized(Generic[Product]):
     replacement: Replacement | None  # where activations were replaced
 
 
+class _Attempt(NamedTuple, Generic[Product]):
+    replacement: Replacement | None
+    reconstruction: Reconstruction[Product] | None  # None where the model stays in float
+
+
 def run_pipeline(
     model: Model,
     pixels: Sequence[Array],
@@ -36,36 +44,50 @@ def run_pipeline(
     substitute: Substitute | None,
     tuning: Tuning | None,
     threads: int,
-) -> tuple[Replacement | None, Quantized[Product] | None]:
+    budget: Budget | None = None,
+) -> _Attempt[Product]:
     """Run the stages in order. `equalize` chooses the number format; without it the model stays in float."""
-    original, tuned, refitted = model, None, False
-    new_activations = substitutes(model, substitute) if substitute else {}
-    with threadpool_limits(1):
-        # 1. Calibration statistics.
-        stats = collect_statistics(model, pixels, threads)
-        # 2. Activation replacement.
-        if new_activations:
-            swap = Swap(model, stats, new_activations, fixed_rounding(model), threads)
-            model, stats = swap.apply(swap.choose(float("inf")))
+    original, new_activations = model, substitutes(model, substitute) if substitute else {}
+
+    def finish(used: Substitute | None, model: Model, stats: Statistics) -> _Attempt[Product]:
+        # A model with second terms is several times as slow to tune, and has little left to gain.
+        plan, tuned, refitted = tuning if tuning and used and (used != "auto" or tuning.asked) else None, None, False
         # 3. Layer-wise reconstruction in float. Where stage 6 comes next, that serves for this one too.
-        if new_activations and (tuning or not equalize):
+        if used and (plan or not equalize):
             model, refitted = reconstruct_layerwise(model, stats, FloatFormat(model), threads).product, True
         # 4. Knowledge distillation. It moves the layers away from the original's, so stage 1 is done again.
-        if new_activations and tuning and (tuned := distill(model, stats, tuning, threads)):
-            model, stats = tuned, collect_statistics(tuned, pixels, threads) if equalize else stats
+        if plan and (tuned := distill(model, stats, plan, threads)):
+            model, stats = tuned, collect_statistics(tuned, pixels, threads, stats.held_out) if equalize else stats
         result = None
         if equalize:
             # 5. Cross-layer equalization, which also sets every tensor's range.
             equalized, stats, number_format = equalize(model, stats)
             # 6. Layer-wise reconstruction, with each layer's weights rounded by error feedback.
-            keep_unrounded = bool(new_activations) and not refitted
-            result = reconstruct_layerwise(equalized, stats, number_format, threads, keep_unrounded)
+            result = reconstruct_layerwise(equalized, stats, number_format, threads, bool(used) and not refitted)
             model = result.unrounded or model
-    replacement = None
-    if substitute and new_activations:
-        samples = tuning.samples if tuning and tuned else 0
-        replacement = Replacement(model, describe_replacement(original, substitute, samples))
-    return replacement, Quantized(result.product, result.layer_errors, replacement) if result else None
+        samples = plan.samples if plan and tuned else 0
+        return _Attempt(describe_replacement(original, model, used, samples) if used else None, result)
+
+    with threadpool_limits(1):
+        # 1. Calibration statistics.
+        searches = bool(new_activations) and substitute == "auto"
+        stats = collect_statistics(model, pixels, threads, held_out(len(pixels)) if searches else ())
+        # 2. Activation replacement. `auto` runs the later stages for each form that it tries.
+        if searches:
+            assert budget, "auto needs a budget"
+            return search(model, stats, budget, finish, _network_of, threads)
+        if new_activations:
+            swap = Swap(model, stats, new_activations, fixed_rounding(model), threads)
+            model, stats = swap.apply(swap.choose(float("inf")))
+        return finish(substitute if new_activations else None, model, stats)
+
+
+def _network_of(attempt: _Attempt[Product]) -> Network:
+    assert attempt.replacement
+    product = attempt.reconstruction and attempt.reconstruction.product
+    return (
+        fixed_network(product.fixed) if isinstance(product, FixedProduct) else float_network(attempt.replacement.model)
+    )
 
 
 def quantize_fixed(
@@ -77,19 +99,20 @@ def quantize_fixed(
     threads: int,
     tuning: Tuning | None = None,
     split_heads: bool = True,
+    budget: Budget | None = None,
 ) -> Quantized[FixedProduct]:
     """Quantize to power-of-two scales, on prepared pictures. `substitute` takes the place of Mish and Swish."""
     equalize = partial(equalize_for_fixed, limits=limits, split_heads=split_heads)
-    _, result = run_pipeline(model, pixels, equalize, substitute, tuning, threads)
+    replacement, result = run_pipeline(model, pixels, equalize, substitute, tuning, threads, budget)
     assert result
-    return result
+    return Quantized(result.product, result.layer_errors, replacement)
 
 
 def quantize_scaled(model: Model, pixels: Sequence[Array], *, threads: int) -> Quantized[ScaledModel]:
     """Quantize to free symmetric scales, on prepared pictures. `formats.onnx.qdq.to_qdq` writes the result."""
-    _, result = run_pipeline(model, pixels, equalize_for_qdq, None, None, threads)
+    _, result = run_pipeline(model, pixels, partial(equalize_for_qdq, threads=threads), None, None, threads)
     assert result
-    return result
+    return Quantized(result.product, result.layer_errors, None)
 
 
 def replace_activations(
@@ -99,8 +122,9 @@ def replace_activations(
     *,
     threads: int,
     tuning: Tuning | None = None,
+    budget: Budget | None = None,
 ) -> Replacement:
     """Replace a model's Mish and Swish, and refit it in float, for another quantizer to take."""
-    replacement = run_pipeline(model, pixels, None, substitute, tuning, threads)[0]
+    replacement = run_pipeline(model, pixels, None, substitute, tuning, threads, budget).replacement
     assert replacement
     return replacement

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgekiln.formats.onnx.writer import OnnxWriter
+from edgekiln.model.activations import MISH, SWISH
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Conv, Grid
 from edgekiln.model.scaled import ScaledModel
 from edgekiln.quantize.activations.choice import Rounding
+from edgekiln.quantize.activations.swap import Swap
 from edgekiln.quantize.equalization import equalize
 from edgekiln.quantize.rounding import LayerFit
 from edgekiln.quantize.statistics import Statistics
 from edgekiln.quantize.ties import shared_grids
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.tasks.pictures import to_float
+
+_LIMITS = 2.0 ** np.arange(-1, 9, 0.25)  # that are tried for a grid that holds Swish or Mish
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,14 @@ class QdqFormat:
         return ScaledModel(model, self.steps, dict(layers))
 
 
-def equalize_for_qdq(model: Model, stats: Statistics) -> tuple[Model, Statistics, QdqFormat]:
+def equalize_for_qdq(model: Model, stats: Statistics, threads: int) -> tuple[Model, Statistics, QdqFormat]:
     """Equalize the channels, and give every tensor that is rounded a scale."""
     grids = _rounded_tensors(model)
+    if smooth := {conv.name: conv.activation for conv in model.convs if conv.activation in (SWISH, MISH)}:
+        swap = Swap(model, stats, smooth, Rounding(grids, _LIMITS, roundings=1), threads)
+        model, stats = swap.apply(swap.choose(np.inf))
     model, stats, limits = equalize(model, stats, grids, {**stats.limits, INPUT: 1}, powers_of_two=False)
     return model, stats, QdqFormat(model, {name: float(np.float32(limits[grid] / 127)) for name, grid in grids.items()})
-
-
-def qdq_rounding(model: Model) -> Rounding:
-    return Rounding(_rounded_tensors(model), 2.0 ** np.arange(-1, 9, 0.25), roundings=1)
 
 
 def _rounded_tensors(model: Model) -> dict[str, str]:

@@ -77,6 +77,7 @@ class Statistics:
     targets: dict[str, Affine]  # from a convolution's samples to what it should give now
     objective: Objective
     is_confident: bool  # see `Objective.is_confident`
+    held_out: Sequence[int] = ()  # the pictures that gave no samples, and so can judge a fit
     limits: dict[str, float] = field(default_factory=dict)  # of the grids that activations were fitted to
 
     def fitted_pictures(self, model: Model, bytes_a_value: int) -> list[int]:
@@ -85,11 +86,11 @@ class Statistics:
         return spread(sampled, _picture_capacity(model) // bytes_a_value)
 
 
-def collect_statistics(model: Model, pixels: Sequence[Array], threads: int) -> Statistics:
+def collect_statistics(model: Model, pixels: Sequence[Array], threads: int, held_out: Sequence[int] = ()) -> Statistics:
     """Run the float model. Ranges come from every picture, and samples from as many as the fit can hold."""
     if not len(pixels):
         raise KilnError("There are no calibration pictures. Give the target a data set with at least one.")
-    sampled = spread(range(len(pixels)), _picture_capacity(model))
+    sampled = spread(sorted(set(range(len(pixels))) - set(held_out)), _picture_capacity(model))
     if len(sampled) < len(pixels):
         log.info("All %d pictures set the ranges; %d of them fit the weights.", len(pixels), len(sampled))
     probed, objective = spread(sampled, _PROBES), objective_for(model.spec)
@@ -128,7 +129,7 @@ def collect_statistics(model: Model, pixels: Sequence[Array], threads: int) -> S
         total[-1] **= 1 / TAIL_POWER
     channels = {name: ChannelStatistics(-reach[name][0], reach[name][1], *sums[name]) for name in reach}
     unchanged = {conv.name: Affine(np.ones(len(conv.bias)), np.zeros(len(conv.bias))) for conv in model.convs}
-    return Statistics(pixels, channels, kept, unchanged, objective, objective.is_confident(scores))
+    return Statistics(pixels, channels, kept, unchanged, objective, objective.is_confident(scores), held_out)
 
 
 def activation_of(model: Model, name: str) -> Activation:

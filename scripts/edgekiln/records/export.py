@@ -26,6 +26,25 @@ class LayerRecord(TypedDict):
     share: float
 
 
+class SecondTermsRecord(TypedDict):
+    """See `model.rewrite.SecondTerms`."""
+
+    name: str
+    channels: int
+    doubled: int
+    added_operations: int
+    added_bytes: int
+
+
+class DpuNotes(TypedDict, total=False):
+    """For a DPU's quantizer. Each is there only if it bears on the result, so that other targets can share that."""
+
+    fingerprint: int
+    max_loss: float
+    longest: float  # the cycles that `min_fps` allows
+    smartcam: bool
+
+
 class Export(TypedDict):
     spec: dict[str, Any]  # see `runtime.tasks.spec.Spec`: the decoding that is left for the device
     parameters: int
@@ -33,6 +52,9 @@ class Export(TypedDict):
     rewrites: list[RewriteRecord]
     layers: list[LayerRecord]
     license: NotRequired[str]  # as the user's file states it
+    second_terms: NotRequired[list[SecondTermsRecord]]
+    dpu: NotRequired[DpuNotes]
     # The digests of files that lie beside the model's. They put those files into the cache keys of later steps.
     replaced: NotRequired[str]  # the float model after its activations were replaced
     h5: NotRequired[str]
+    stages: NotRequired[list[str]]  # the other graphs of a DPU's model, and their list

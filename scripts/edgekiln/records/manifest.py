@@ -3,7 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from edgekiln.records.export import RewriteRecord
-from edgekiln.records.verdict import Comparison, GateRecord, JudgedBy
+from edgekiln.records.verdict import Comparison, GateRecord, JudgedBy, Speed
 
 
 class Environment(TypedDict):
@@ -57,6 +57,7 @@ class BuildSections(TypedDict, total=False):
     gates: list[GateRecord]
     accuracy: Comparison | None
     judged_by: JudgedBy | None
+    speed: Speed
     provenance: Provenance
 
 

@@ -77,17 +77,19 @@ class CheckOperators(StepSpec[File]):
 @dataclass(frozen=True, kw_only=True)
 class CheckFile(StepSpec[File]):
     rule = "check_file"
-    CHECKS, PICTURE = Output("checks.json"), Output("picture.png")
+    CHECKS, PICTURE, SPEED = Output("checks.json"), Output("picture.png"), Output("speed.json")
 
     file: File
     export: File
     model: File
     original: File | None = None  # see `ModelSource.original`
     pictures: File | None = None
+    picture: File | None = None  # in place of one of those
     source: str
     family: str
     precision: str
     quantizer: str
+    board: dict[str, Any]  # the device and its hardware, where the speed depends on them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +129,8 @@ class JudgeGates(Scored[File]):
     VERDICT = Output("verdict.json")
 
     checks: File
+    speed: File
+    min_fps: float | None
     supported: After[File | None] = None  # see `CheckOperators`
     export: File
     model: File | None = None  # this and the next are read only to explain a failure
@@ -171,6 +175,17 @@ class AssembleKit(Judged[File]):
 class AssembleBundle(AssembleKit[File]):
     rule, module = "assemble_bundle", "assemble_kit"
     MANIFEST = Output("bundle/manifest.json")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfferKit(AssembleKit[File]):
+    """For a sweep: the kit or bundle and its archive if the gates passed, and no failure if they did not."""
+
+    rule, owns_folder = "offer_kit", False
+    cached = False  # it writes a folder beside its output
+    MANIFEST = Output("offer.json")  # says which archive there is, if any
+
+    compiled: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -129,11 +129,27 @@ class TensorAgreement(Comparison):
     outputs: list[OutputAgreement]
 
 
+class LayerTime(TypedDict):
+    name: str
+    milliseconds: float
+
+
+class Speed(TypedDict):
+    dpu_fps: float
+    milliseconds: float
+    clock_mhz: int
+    median_error: float  # this and the next are shares of the true rate, on networks that the fit did not see
+    worst_error: float
+    caveats: list[str]  # what it leaves out, and where it has little evidence
+    layers: list[LayerTime]
+
+
 class Verdict(TypedDict):
     passed: bool
     gates: list[GateRecord]
     accuracy: Any  # the task's own kind of Comparison, or None
     judged_by: JudgedBy | None
+    speed: NotRequired[Speed]
 
 
 # What pages and messages call the keys of `headline`. `max_drop` holds the first of MAIN_FIGURES that was measured.

@@ -8,6 +8,7 @@ from edgekiln.config.devices import DEVICES
 from edgekiln.formats.jpeg import embed
 from edgekiln.records.export import Export
 from edgekiln.records.manifest import Provenance
+from edgekiln.records.speed import describe_speed
 from edgekiln.records.verdict import FIGURES, ClassScores, Verdict
 from edgekiln.records.wording import describe_fit, describe_shape
 from edgekiln.report.layer_plot import plot_layers
@@ -58,6 +59,8 @@ def render_report(build: Build) -> str:
         if build.picture and not build.gallery
         else None,
         plot=plot_layers(export["layers"]) if export["layers"] else None,
+        speed=(speed := build.verdict.get("speed")),
+        speed_sentence=speed and describe_speed(speed),
         weight_bytes=export["parameters"] * _WEIGHT_BYTES[build.precision],
         config=json.dumps(config, indent=2, ensure_ascii=False, sort_keys=True),
     )

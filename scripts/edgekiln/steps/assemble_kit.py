@@ -40,15 +40,21 @@ def assemble_kit(step: Step, job: AssembleKit[Path]) -> None:
         judged_by=verdict["judged_by"],
         provenance=build.provenance,
     )
+    if "speed" in verdict:
+        sections["speed"] = verdict["speed"]
     write_kit(step.out, request, contents, network, sections)
 
 
-def _refuse(verdict: Verdict, folder: Path, target: str) -> None:
-    """An earlier build's files go too. Beside this report, they would be taken for what it describes."""
+def remove_shipped(folder: Path, target: str) -> None:
+    """Remove an earlier build's files. Beside this report, they would be taken for what it describes."""
     for name in ("kit", "bundle"):
         shutil.rmtree(folder / name, ignore_errors=True)
     for name in (f"{target}.tar.gz", f"{target}_kit.tar.gz"):
         (folder / name).unlink(missing_ok=True)
+
+
+def _refuse(verdict: Verdict, folder: Path, target: str) -> None:
+    remove_shipped(folder, target)
     failed = [
         f"The {gate['name']} gate failed. {gate['summary']}" for gate in verdict["gates"] if gate["state"] == "failed"
     ]

@@ -18,7 +18,7 @@ from edgekiln.records.steps import (
     CheckFile,
 )
 from edgekiln.runtime.arrays import Array, Network
-from edgekiln.runtime.tasks.pictures import prepare
+from edgekiln.runtime.tasks.pictures import prepare, read_picture
 from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.sources.source import reference_of
 from edgekiln.steps.common.exports import (
@@ -33,10 +33,11 @@ _CANDIDATES = 4
 
 def check_file(step: Step, job: CheckFile[Path]) -> None:
     network, spec = open_shipped(job.file, job.export, job.family)
-    picture = _sample_picture(network, spec, job.pictures)
+    picture = read_picture(job.picture) if job.picture else _sample_picture(network, spec, job.pictures)
     cv2.imencode(".png", picture)[1].tofile(step.out / job.PICTURE)
 
-    model, pixels, kit = load_model(job.model), prepare(picture, spec), kit_of(job.family)
+    model, kit = load_model(job.model), kit_of(job.family)
+    pixels = prepare(picture, model.spec)
     baselines = reference_of(job.source).exact(model, job.original)
     expected = [(baseline.network(pixels), baseline.spec) for baseline in baselines]
     finest = "fp16" if baselines[0].is_half else "fp32"
@@ -50,10 +51,11 @@ def check_file(step: Step, job: CheckFile[Path]) -> None:
         error = float(np.max([task_of(spec).parity_error(exact, model.spec, *each, finest) for each in expected]))
         gates += [] if error <= TOLERANCES[finest] else [import_gate(error).record()]
     for suffix, run in networks.items():
-        outputs = run(pixels)
+        outputs = run(prepare(picture, spec))
         errors = [task_of(spec).parity_error(outputs, spec, *each, precision) for each in expected]
         gates.append(parity_gate(suffix, float(np.max(errors)), precision).record())
     write_json(step.out / job.CHECKS, [*gates, *kit.own_gates(job.file, spec, job.quantizer)])
+    write_json(step.out / job.SPEED, kit.estimate_speed(job.file, spec, job.board))
 
 
 def _sample_picture(network: Network, spec: Spec, pictures: Path | None) -> Array:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from edgekiln.datasets.dataset import load_dataset
 from edgekiln.records.files import read_json, write_json
+from edgekiln.records.speed import speed_gate
 from edgekiln.records.steps import (
     JudgeGates,
 )
@@ -30,9 +31,11 @@ def judge_gates(step: Step, job: JudgeGates[Path]) -> None:
         )
         assessment = task_of(spec).assess(dataset, spec, results, job.limits, export["layers"], build)
     gates: list[GateRecord] = [*read_json(job.checks), assessment.gate.record()]
+    if (speed := read_json(job.speed)) and job.min_fps:
+        gates.append(speed_gate(speed, job.min_fps))
     passed = all(gate["state"] != "failed" for gate in gates)
     verdict = Verdict(passed=passed, gates=gates, accuracy=assessment.accuracy, judged_by=assessment.judged_by)
-    write_json(step.out / job.VERDICT, verdict)
+    write_json(step.out / job.VERDICT, {**verdict, "speed": speed} if speed else verdict)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ from pathlib import Path
 from edgekiln.devices.vitis.dpu import Dpu
 from edgekiln.devices.vitis.plan import PrepareDpu
 from edgekiln.devices.vitis.prepare import prepare
+from edgekiln.devices.vitis.quantizing import take_notes
+from edgekiln.devices.vitis.speed import require_speed
 from edgekiln.model.files import load_model, save_model
 from edgekiln.steps.common.exports import (
     describe_export,
@@ -21,8 +23,10 @@ def prepare_dpu(step: Step, job: PrepareDpu[Path]) -> None:
     prepared, rewrites = prepare(load_model(job.model), dpu, replace_mish=job.replace_mish)
     for rewrite in rewrites:
         log.info("%s", rewrite.summary)
+    if job.min_fps and job.board and job.refuses_slow:
+        require_speed(prepared, dpu, job.board, job.replace_mish, job.min_fps)
     save_model(prepared, step.out / job.MODEL)
-    write_export(step.out, describe_export(prepared, rewrites))
+    write_export(step.out, {**describe_export(prepared, rewrites), "dpu": take_notes(prepared, dpu, job)})
 
 
 if __name__ == "__main__":

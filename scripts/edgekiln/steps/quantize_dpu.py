@@ -1,14 +1,19 @@
 """Quantizes a prepared model with the DPU's arithmetic, and writes quantize_eval_model.pb."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from edgekiln.datasets.dataset import Pixels, load_dataset
-from edgekiln.devices.vitis.fix_writer import write_fixed
+from edgekiln.devices.vitis.graph_files import write_graphs
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.plan import QuantizeDpu
+from edgekiln.devices.vitis.quantizing import budget_of
+from edgekiln.devices.vitis.smartcam import BLUE_FIRST, for_smartcam
+from edgekiln.devices.vitis.stages import describe_stages
 from edgekiln.model.files import load_model
 from edgekiln.quantize.distillation.distill import plan_tuning
 from edgekiln.quantize.pipeline import quantize_fixed
+from edgekiln.runtime.bundle.checksums import file_digest
 from edgekiln.steps.common.exports import (
     describe_export,
     describe_layers,
@@ -29,11 +34,15 @@ def quantize_dpu(step: Step, job: QuantizeDpu[Path]) -> None:
         threads=step.threads,
         tuning=plan_tuning(model, load_model(job.original), job.tuning),
         split_heads=job.split_heads,
+        budget=budget_of(export["dpu"]),
     )
     if result.replacement:
-        export = keep_replacement(step.out, result.replacement.model, result.replacement.rewrite, export)
+        export = keep_replacement(step.out, *result.replacement, export)
     fixed, rewrites = result.product
-    write_fixed(fixed, step.out / job.GRAPH)
+    if export["dpu"].get("smartcam"):
+        fixed, rewrites = replace(fixed, model=for_smartcam(fixed.model)), (*rewrites, BLUE_FIRST)
+    if others := write_graphs(fixed, step.out / job.GRAPH):
+        export["stages"], rewrites = [file_digest(file) for file in others], (*rewrites, describe_stages(fixed.model))
     export["layers"] = describe_layers(model, result.layer_errors)
     write_export(step.out, describe_export(fixed.model, rewrites, export))
 

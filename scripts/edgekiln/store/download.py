@@ -3,11 +3,14 @@
 import logging
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import requests
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
+from edgekiln.redaction import ENCODE_IT, is_misread, may_hide_password
 from edgekiln.store import urls
 from edgekiln.store.atomic import NO_ROOM
 
@@ -15,6 +18,7 @@ log = logging.getLogger(__name__)
 
 BACK_OFF = (1.0, 2.0, 4.0)  # Seconds before each retry. An attempt that gets further than any before starts it anew.
 TIMEOUT = (15, 60)  # Seconds to connect, and of silence.
+LONGEST_WAIT = 300.0  # Seconds, whatever a Retry-After header says.
 PROGRESS_SECONDS = 5.0
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
@@ -26,14 +30,23 @@ class DownloadError(Exception):
 class _PassingError(DownloadError):
     """Worth another try."""
 
+    def __init__(self, reason: str, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.wait = wait  # seconds that the server asked for
+
 
 def download(url: str, file: Path) -> None:
     """Complete `file`, going on from the bytes that it already has if the server allows."""
-    if urlsplit(url).scheme not in ("http", "https"):
-        _copy_with_fsspec(url, file)
-        return
-    with requests.Session() as session:
-        _Transfer(session, url, file).run()
+    if is_misread(url):
+        raise DownloadError(f"it has no host and port where they belong. {ENCODE_IT}")
+    try:
+        if url.lower().startswith(("http://", "https://")):
+            with requests.Session() as session:
+                _Transfer(session, url, file).run()
+        else:
+            _copy_with_fsspec(url, file)
+    except DownloadError as error:
+        raise DownloadError(f"{error}. {ENCODE_IT}") if may_hide_password(url) else error from None
 
 
 def _copy_with_fsspec(url: str, file: Path) -> None:
@@ -86,15 +99,19 @@ class _Transfer:
                     failures, furthest = 0, self._size()
                 if failures == len(BACK_OFF):
                     raise
-                log.info("%s: %s. Trying again in %g s", urls.public_url(self.url), error, BACK_OFF[failures])
-                time.sleep(BACK_OFF[failures])
+                wait = max(BACK_OFF[failures], min(error.wait, LONGEST_WAIT))
+                log.info("%s: %s. Trying again in %g s", urls.public_url(self.url), error, wait)
+                time.sleep(wait)
                 failures += 1
 
     def _attempt(self) -> None:
         try:
             with self._request() as response:
                 self._check(response)
-                self._save(response)
+                try:
+                    self._save(response)
+                except requests.exceptions.SSLError:  # the certificate was accepted, so this is a lost connection
+                    raise _PassingError("the body was cut off") from None
         except requests.RequestException as error:
             raise _explain(error) from None
 
@@ -118,8 +135,13 @@ class _Transfer:
         if status == 416 or (status == 206 and not in_place):
             self.file.unlink(missing_ok=True)
             raise _PassingError("the server could not resume")
+        if status in PASSING_STATUSES:
+            wait = 0.0
+            with suppress(InvalidHeader):
+                wait = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+            raise _PassingError(f"HTTP {status}", wait)
         if status not in (200, 206):
-            raise (_PassingError if status in PASSING_STATUSES else DownloadError)(f"HTTP {status}")
+            raise DownloadError(f"HTTP {status}")
 
     def _save(self, response: requests.Response) -> None:
         tag = response.headers.get("ETag", "")

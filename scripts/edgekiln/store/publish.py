@@ -18,6 +18,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from edgekiln.errors import KilnError
+from edgekiln.redaction import ENCODE_IT, is_misread, may_hide_password
 from edgekiln.runtime.bundle.checksums import file_digest, stream_digest
 from edgekiln.store.atomic import copy_file
 from edgekiln.store.sharing import share
@@ -91,6 +92,8 @@ def _published(filesystem: Any, folder: str, pointer: dict[str, Any], base: str,
 @contextmanager
 def _opened(base: str, target: str, verb: str) -> Iterator[tuple[Any, str]]:
     """The file system and the target's folder in it. Each back end has its own exceptions; all become KilnError."""
+    if is_misread(base):
+        raise KilnError(f"Could not {verb} {public_url(base)}: it has no host and port where they belong. {ENCODE_IT}.")
     try:
         filesystem, root = fsspec.url_to_fs(base)
         filesystem.invalidate_cache()
@@ -100,6 +103,10 @@ def _opened(base: str, target: str, verb: str) -> Iterator[tuple[Any, str]]:
     except Exception as error:
         reason = re.sub(r"\w+://[^\s\"']+", lambda url: public_url(url[0]), str(error))
         advice = "Install that package" if isinstance(error, ImportError) else "Check the address and your access to it"
+        if may_hide_password(base):  # the back end's message may quote a part of it as the host
+            reason, advice = type(error).__name__, ENCODE_IT
+        elif isinstance(error, PermissionError) and base.startswith("s3:"):
+            advice = "The key needs s3:GetObject, s3:PutObject and s3:ListBucket"
         raise KilnError(f"Could not {verb} {public_url(base)}: {reason}\n{advice}.") from None
 
 

@@ -5,6 +5,8 @@ import re
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl, unquote, urlencode, urljoin, urlsplit
 
+from edgekiln.redaction import is_misread, redacted
+
 DRIVE_HOSTS = ("drive.google.com", "docs.google.com", "drive.usercontent.google.com")
 DRIVE_DOWNLOAD = "https://drive.google.com/uc"
 # Parameters that change each time that a link is signed, though the file does not.
@@ -12,9 +14,9 @@ SIGNING = re.compile(r"x-amz-.*|x-goog-.*|.*token|.*signature|sig|expires|awsacc
 
 
 def _drive_query(url: str) -> dict[str, str] | None:
-    parts = urlsplit(url)
-    if parts.hostname not in DRIVE_HOSTS:
+    if urlsplit(redacted(url)).hostname not in DRIVE_HOSTS:
         return None
+    parts = urlsplit(url)
     query = {key: value for key, value in parse_qsl(parts.query) if key in ("id", "resourcekey")}
     if shared := re.search(r"/file/(?:u/\d+/)?d/([\w-]+)", parts.path):
         query["id"] = shared[1]
@@ -35,20 +37,26 @@ def public_url(url: str) -> str:
     """The URL with no user, password or query, any of which may be a credential."""
     if query := _drive_query(url):
         return f"https://drive.google.com/uc?id={query['id']}"
-    return re.split(r"[?#]", re.sub(r"(?<=://)[^/?]*@", "", url))[0]
+    return redacted(url)
 
 
 def pin_key(url: str) -> str:
     """A name for the file behind a URL that holds no credential, and still tells `?file=a` from `?file=b`."""
-    fields = parse_qsl(urlsplit(url).query, keep_blank_values=True)
+    if is_misread(url):
+        return redacted(url)
+    fields = parse_qsl(url.partition("#")[0].partition("?")[2], keep_blank_values=True)
     lasting = sorted(field for field in fields if not SIGNING.fullmatch(field[0].lower()))
-    if not lasting or is_drive(url):
+    if is_drive(url):
         return public_url(url)
-    return f"{public_url(url)}#query-{hashlib.sha256(urlencode(lasting).encode()).hexdigest()[:12]}"
+    # Lock files hold these keys. An @ in the path stays, since it was a part of an address that worked.
+    address = re.split(r"[?#]", re.sub(r"(?<=://)[^/?]*@", "", url))[0]
+    if not lasting:
+        return address
+    return f"{address}#query-{hashlib.sha256(urlencode(lasting).encode()).hexdigest()[:12]}"
 
 
 def file_name(url: str) -> str | None:
-    name = unquote(urlsplit(url).path).rpartition("/")[2]
+    name = unquote(urlsplit(redacted(url)).path).rpartition("/")[2]
     return None if is_drive(url) or name in ("", ".", "..") else name
 
 

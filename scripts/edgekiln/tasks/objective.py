@@ -46,10 +46,13 @@ class Objective(Protocol):
         """Return a student's distance from its teacher, and half the gradient of that at each output."""
 
     def predict(self, outputs: Sequence[Array]) -> Sequence[Any]:
-        """Return the decoded results, for the two methods below. They are empty if the picture shows nothing."""
+        """Return the decoded results, for the methods below. They are empty if the picture shows nothing."""
 
     def mismatch(self, first: Sequence[Any], second: Sequence[Any]) -> float:
         """Return how far two models' predictions for the same pictures are apart."""
+
+    def estimated_loss(self, original: Sequence[Any], other: Sequence[Any]) -> float:
+        """Return about how many points the gate would find lost, on the scale of its `max_loss`."""
 
     def unseen_labels(self, predictions: Sequence[Any]) -> list[str]:
         """Return the classes that no picture shows."""

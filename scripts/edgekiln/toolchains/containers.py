@@ -32,6 +32,11 @@ def _mounts(folder: Path, temporary: str) -> list[str]:
     return arguments
 
 
+def _temporary_beside(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    """Not in /tmp, since Snap's Docker has one of its own, and would not find ours."""
+    return tempfile.TemporaryDirectory(prefix=".edgekiln-", dir=folder.resolve().parent, ignore_cleanup_errors=True)
+
+
 def _chooses_network(args: Sequence[str]) -> bool:
     return any(argument.partition("=")[0] in ("--net", "--network") for argument in args)
 
@@ -43,7 +48,7 @@ def _require(runtime: str, path: str | None) -> None:
 
 @dataclass(frozen=True)
 class Container:
-    """Docker or Podman, whose command lines differ only in how the user is mapped."""
+    """Docker or Podman, which take the same command line."""
 
     runtime: str
     image: str
@@ -78,7 +83,7 @@ class Container:
         options += ["--security-opt", "label=disable"]  # Or SELinux forbids the mounts.
         options += ["--env", f"TMPDIR={TEMPORARY}", "--env", f"HOME={TEMPORARY}"]
         options += [] if _chooses_network(self.args) else ["--network", "none"]
-        with tempfile.TemporaryDirectory(prefix="edgekiln-", ignore_cleanup_errors=True) as temporary:
+        with _temporary_beside(folder) as temporary:
             result = run_process(
                 [self.runtime, "run", *options, *_mounts(folder, temporary), *self.args, self.image, *command],
                 what=f"`{' '.join(command)}` in {self.describe()}",
@@ -116,10 +121,8 @@ class Container:
 
     def _user(self) -> list[str]:
         """The options under which files that the command writes belong to us."""
-        ourselves = ["--user", f"{os.getuid()}:{os.getgid()}"]
-        if not self._engine_is_rootless():
-            return ourselves
-        return ["--userns", "keep-id", *ourselves] if self.runtime == "podman" else ["--user", "0:0"]
+        # A rootless engine's root is our user. Podman's `--userns keep-id` would first copy the whole image.
+        return ["--user", "0:0" if self._engine_is_rootless() else f"{os.getuid()}:{os.getgid()}"]
 
 
 @dataclass(frozen=True)
@@ -146,13 +149,17 @@ class Apptainer:
 
     def run(self, folder: Path, command: Sequence[str], *, timeout: float) -> CommandResult:
         self.check()
+        env = dict(environment(self.path))
         options = ["--containall", "--cleanenv", "--pwd", WORK, "--env", f"TMPDIR={TEMPORARY}"]
         options += [] if _chooses_network(self.args) else ["--net", "--network", "none"]
-        with tempfile.TemporaryDirectory(prefix="edgekiln-", ignore_cleanup_errors=True) as temporary:
+        if "CUDA_VISIBLE_DEVICES" in os.environ:  # Slurm's choice of GPUs. --env would split it at its commas
+            env["APPTAINERENV_CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+        with _temporary_beside(folder) as temporary:
+            options += ["--workdir", temporary]  # or /tmp is 64 MiB of memory, and AMD's compiler puts the model there
             result = run_process(
                 ["apptainer", "exec", *options, *_mounts(folder, temporary), *self.args, str(self._file()), *command],
                 what=f"`{' '.join(command)}` in {self.describe()}",
-                env=environment(self.path),
+                env=env,
                 timeout=timeout,
             )
         if result.returncode == 255 and "FATAL" in result.output:

@@ -33,7 +33,7 @@ ADVICE = {
 GENERAL_ADVICE = "Check that the machine is up and that `{login}` logs in with no prompt, then run again."
 
 # With no terminal, sshd does not signal a command whose client has gone. It does close the command's input, so a
-# watcher waits for that, and then ends the process group that sshd made. One line, for login shells such as csh.
+# watcher waits for that, and then ends the command's process group. One line, for login shells such as csh.
 WATCHED = (
     "exec 3<&0 </dev/null; "
     "(trap '' TERM HUP; read -r line <&3; kill -15 -$$; sleep 1; {on_abort}; kill -9 -$$) >/dev/null 2>&1 & "
@@ -41,6 +41,8 @@ WATCHED = (
     "exec 2>/dev/null; kill -9 $watcher; trap '' TERM; kill -15 -$$; "
     "[ $status = 255 ] && exit 254; exit $status"
 )
+# OpenSSH gives a command a process group of its own, and Dropbear does not.
+IN_OWN_GROUP = 'kill -0 -$$ 2>/dev/null || ! command -v setsid >/dev/null || set -- setsid; exec "$@" sh -c {script}'
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Remote:
         A status of 255 comes back as 254, since ssh keeps 255 for its own failures.
         """
         watched = WATCHED.format(script=shlex.quote(script), on_abort=on_abort)
+        watched = IN_OWN_GROUP.format(script=shlex.quote(watched))
         lifeline, our_end = os.pipe()
         try:
             return self.exchange(watched, what=what, timeout=timeout, stdin=lifeline, quiet=quiet)

@@ -46,8 +46,14 @@ int cuDeviceGetName(char *name, int length, int device) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     int major, minor;
     sscanf(getenv("MOCK_CAPABILITY"), "%d.%d", &major, &minor);
-    *value = attribute == 75 ? major : minor;
-    return device ? INVALID_DEVICE : attribute == 75 || attribute == 76 ? OK : INVALID_VALUE;
+    const char *multiprocessors = getenv("MOCK_MULTIPROCESSORS");
+    *value = attribute == 75 ? major : attribute == 76 ? minor : multiprocessors ? atoi(multiprocessors) : 8;
+    return device ? INVALID_DEVICE : attribute == 16 || attribute == 75 || attribute == 76 ? OK : INVALID_VALUE;
+}
+
+int cuDeviceTotalMem_v2(size_t *bytes, int device) {
+    *bytes = 7990000000;
+    return device ? INVALID_DEVICE : OK;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {

@@ -2,7 +2,8 @@
 
 MOCK_TENSORRT is its version. It has only the names of that generation, as in python/src/infer/pyCore.cpp on
 NVIDIA's release branches, and like TensorRT it fails by logging and returning None. A plan is a line of JSON with the
-build's settings, then the ONNX file, which onnxruntime runs. MOCK_FAULT is `memory`, `parse`, `load` or `hang`.
+build's settings, then the ONNX file, which onnxruntime runs. MOCK_FAULT is `memory`, `parse`, `load`, `hang` or
+`old-driver`.
 """
 
 import ctypes
@@ -24,7 +25,7 @@ _NEWEST_OPSET = 13 if _GENERATION < (8, 4) else 17 if _BINDINGS else 20
 
 DataType = enum.Enum("DataType", {"FLOAT": 1, "INT8": 3, "INT32": 7, "HALF": 10})  # by ONNX's numbers
 float32 = DataType.FLOAT
-LayerType = enum.Enum("LayerType", "ACTIVATION ELEMENTWISE UNARY SHUFFLE")
+LayerType = enum.Enum("LayerType", "ACTIVATION ELEMENTWISE UNARY SHUFFLE CONCATENATION")
 BuilderFlag = enum.Enum("BuilderFlag", "TF32" + " FP16 INT8 PREFER_PRECISION_CONSTRAINTS" * _FLAGS)
 NetworkDefinitionCreationFlag = enum.IntEnum(
     "NetworkDefinitionCreationFlag",
@@ -155,8 +156,15 @@ class _Config:
             return index < self.num_compute_capabilities
 
 
+def _start_cuda(logger):
+    if _FAULT == "old-driver":
+        _fail(logger, "createInferRuntime: CUDA initialization failure with error: 35.")
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+
 class Builder:
     def __init__(self, logger):
+        _start_cuda(logger)
         assert logger._ready, "ILogger.__init__() must be called when overriding __init__"
         self._logger = logger
         self.create_network, self.create_builder_config = _Network, _Config
@@ -203,6 +211,7 @@ class Builder:
 
 class Runtime:
     def __init__(self, logger):
+        _start_cuda(logger)
         self._logger = logger
 
     def deserialize_cuda_engine(self, serialized_engine):

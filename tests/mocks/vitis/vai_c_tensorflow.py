@@ -179,14 +179,15 @@ def main():
 
     nodes = graphs.in_running_order(graphs.load(arguments.frozen_pb))
     program, parameters, values = assemble(nodes)
-    (placeholder,) = (node for node in nodes if node.op == "Placeholder")
-    shape = [dim.size for dim in placeholder.attr["shape"].shape.dim]
-    if "input_shape" in arguments.options:
-        shape = [int(size) for size in arguments.options["input_shape"].split(",")]
-    if len(shape) != 4 or min(shape[1:]) < 1:
-        sys.exit("[ERROR] The input shape is unknown. Give it with --options.")
-    values[placeholder.name] = np.zeros((0, *shape[1:]))
+    for placeholder in (node for node in nodes if node.op == "Placeholder"):
+        shape = [dim.size for dim in placeholder.attr["shape"].shape.dim]
+        if "input_shape" in arguments.options:
+            shape = [int(size) for size in arguments.options["input_shape"].split(",")]
+        if len(shape) != 4 or min(shape[1:]) < 1:
+            sys.exit("[ERROR] The input shape is unknown. Give it with --options.")
+        values[placeholder.name] = np.zeros((0, *shape[1:]))
     machine.run(program, values)
+    Path(f"/tmp/{arguments.net_name}_{fingerprint:#x}_org.xmodel").write_bytes(parameters)  # whatever TMPDIR is
 
     print(f"[UNILOG][INFO] Target architecture: {dpu_name(fingerprint)}")
     graph, kernels = build(layers(program, values, fingerprint), program, parameters, fingerprint)

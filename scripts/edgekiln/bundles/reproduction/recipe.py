@@ -28,8 +28,13 @@ class Recipe:
         try:
             target = self.recorded["targets"][manifest["target"]]
             self.target = {key: value for key, value in target.items() if key not in _MACHINE_KEYS}
+            if self.has_older_gates and "prepare_dpu" in self.stages:  # from before `auto` became the default
+                self.target.setdefault("replace_mish", "hard-swish")
             models = {target["model"]: self._model(self.recorded["models"][target["model"]])}
             self._add_datasets()
+            if name := self.target.get("known_picture"):
+                file = self.target["known_picture"] = str(folder / "known-picture")
+                copy_file(finder.source(self.stages["check_file"]["inputs"]["picture"], {"path": name}), Path(file))
         except KilnError as error:
             raise KilnError(f"{error}\n{_WHERE_TO_LOOK}") from None
         except (KeyError, TypeError, ValueError) as error:

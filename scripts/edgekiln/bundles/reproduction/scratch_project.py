@@ -100,7 +100,8 @@ def _copy_as_kit(source: Bundle, folder: Path) -> None:
     source.copy_to(folder)
     if source.manifest.get("compiled"):
         manifest: RawManifest = source.manifest | {"kind": "kit", "files": dict(source.manifest["files"])}
-        file = manifest.pop("compiled")["file"]
-        del manifest["files"][file]
-        (folder / file).unlink()
+        compiled = manifest.pop("compiled")
+        for file in manifest["files"].keys() & {compiled["file"], *compiled.get("files", ())}:
+            del manifest["files"][file]
+            (folder / file).unlink()
         write_manifest(folder, manifest)

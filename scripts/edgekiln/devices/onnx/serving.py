@@ -33,6 +33,7 @@ def write_server_configs(folder: Path, request: KitRequest, model: OnnxFile, eng
     """Write the configs, which load `engine` if there is one, and return the README's sections on them."""
     spec = request.spec
     has_deepstream = spec.outputs == "boxes" and spec.fit != "center-crop"  # nvinfer can pad a frame, but not crop it
+    has_deepstream &= not model.batch or model.batch[0] == 1
     values = {
         "request": request,
         "spec": spec,

@@ -10,6 +10,7 @@ from edgekiln.devices.templates import render
 from edgekiln.devices.tensorrt.gpus import rtx_capabilities
 from edgekiln.formats.onnx.boxes import SCOPE
 from edgekiln.formats.onnx.carried import TAIL
+from edgekiln.runtime.backends.tensorrt.nvinfer import RTX_WHEEL
 from edgekiln.runtime.tasks.spec import Spec
 
 
@@ -31,7 +32,13 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
     # Triton and DeepStream are built on plain TensorRT.
     servers = "" if rtx else write_server_configs(folder, request, model, engine)
     readme = render(
-        "edgekiln.devices.tensorrt", "readme.md.j2", request=request, device=device, build=section, servers=servers
+        "edgekiln.devices.tensorrt",
+        "readme.md.j2",
+        request=request,
+        device=device,
+        build=section,
+        servers=servers,
+        rtx_wheel=RTX_WHEEL,
     )
     return Contents(model.name, "tensorrt", readme, compiler="tensorrt", manifest={"tensorrt": section})
 

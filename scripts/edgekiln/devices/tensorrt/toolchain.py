@@ -11,7 +11,11 @@ from edgekiln.config.devices import DEVICES
 def how_to_get_one(target: str, device: str) -> str:
     """The advice for a Jetson or `nvidia-gpu` target that has no toolchain."""
     jetson = DEVICES[device].capability is not None
-    name, needs = ("jetson", "JetPack 4.6.1 or later") if jetson else ("gpu", "TensorRT 8.2 or later for python3")
+    name, needs = (
+        ("jetson", f"JetPack {DEVICES[device].jetpack} or later")
+        if jetson
+        else ("gpu", "TensorRT 8.2 or later for python3")
+    )
     local = "" if jetson else "    # or {run: local}, if it is this machine"
     return f"""\
 A TensorRT engine must be built on the GPU that will run it, so {target} needs a {DEVICES[device].title} that has \

@@ -54,8 +54,8 @@ def _choose(fingerprints: list[int], targets: list[str], overlay: str | None) ->
             "the output of `xdputil query`, load the DPU on the board (`xmutil loadapp`) and run the query again."
         )
     if not fingerprints:
-        return _named(targets[0], overlay or DEFAULT_OVERLAY)
-    if targets and fingerprints[0] not in {_named(targets[0], release) for release in _RELEASE_FEATURES}:
+        return fingerprint_of(targets[0], overlay or DEFAULT_OVERLAY)
+    if targets and fingerprints[0] not in {fingerprint_of(targets[0], release) for release in _RELEASE_FEATURES}:
         raise KilnError(
             f"The target {targets[0]} and the fingerprint {fingerprints[0]:#x} are different DPUs, and vai_c would "
             "follow the target. Remove the one that is wrong."
@@ -63,7 +63,12 @@ def _choose(fingerprints: list[int], targets: list[str], overlay: str | None) ->
     return fingerprints[0]
 
 
-def _named(target: str, overlay: str) -> int:
+def is_target_name(text: str) -> bool:
+    return text.upper().startswith("DPUC")
+
+
+def fingerprint_of(target: str, overlay: str) -> int:
+    """Return what a target's name means in the release of an overlay."""
     if custom := re.fullmatch(r"DPUCZDX8G_ISA\d_B\d+_([0-9A-Fa-f]{16})", target):
         return int(custom[1], 16)
     known = {f"DPUCZDX8G_ISA1_{size}": value | _RELEASE_FEATURES[overlay] for size, value in _ISA1.items()}

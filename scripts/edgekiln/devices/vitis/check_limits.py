@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import INPUT
-from edgekiln.model.nodes import Add, Concat, Conv, InsertZeros, MaxPool, Mul, Node, Upsample
+from edgekiln.model.nodes import Add, Concat, Conv, InsertZeros, MaxPool, Mul, Node, Opaque, Upsample
 
 _LEAKY_SLOPE = 26 / 256
 _INPUT_POSITION = 7  # the finest at which pixel / 256 fits in int8
@@ -20,6 +20,7 @@ _ACTIVATIONS: dict[type[Node], tuple[str, ...]] = {
     MaxPool: ("linear",),
     Mul: ("linear",),
     Upsample: ("linear",),
+    Opaque: ("linear",),  # a stage on the host
 }
 
 

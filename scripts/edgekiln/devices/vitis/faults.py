@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from edgekiln.devices.vitis.attention import attention_of
 from edgekiln.formats.onnx.carried import TAIL, carried_graphs
 from edgekiln.model import nodes
 from edgekiln.model.graph import Model
@@ -27,8 +28,10 @@ def unknown_kind(node: nodes.Node) -> str | None:
 
 
 def carried_faults(model: Model) -> Iterator[tuple[str, str]]:
-    """Yield a fault for each opaque node and for the tail, at the first of the user's nodes in it."""
+    """Yield a fault for the tail and each opaque node but attention, at the first of the user's nodes in it."""
     for scope, proto in carried_graphs(model):
+        if scope != TAIL and attention_of(model, model.by_name[scope]):
+            continue
         ops = [op for op in proto.graph.node if op.op_type != "Constant"]
         kinds = shortened(list(dict.fromkeys(op.op_type for op in ops)))
         what = "follow the last convolutions" if scope == TAIL else "begin here"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil, isclose
 
+from edgekiln.devices.vitis.attention import attention_of
 from edgekiln.devices.vitis.dpu import BANK_DEPTH, Dpu, Engine
 from edgekiln.devices.vitis.faults import describe_faults, unknown_kind
 from edgekiln.errors import KilnError
@@ -50,6 +51,7 @@ class DpuFit:
         faults = [
             (str(node.line or node.name), fault)
             for node in model.nodes
+            if not (self.dpu.depthwise and attention_of(model, node))  # the cuts around it are depthwise copies
             for fault in self._faults(node, model.shapes[node.inputs[0]])
         ]
         if faults:
@@ -114,7 +116,11 @@ class DpuFit:
     def _activation(self, activation: Activation) -> str:
         usable = [kind for kind in ("hard_swish", "leaky") if kind in self.dpu.conv.activations]
         if activation in (MISH, SWISH) and usable:
-            lacked = f"{activation.kind} or {self.replace_mish}" if self.replace_mish else activation.kind
+            lacked = (
+                f"{activation.kind} or {self.replace_mish}"
+                if self.replace_mish not in (None, "auto")
+                else activation.kind
+            )
             message = (
                 f"the DPU has no {lacked}. To have it replaced and the model refitted, which changes the model, set "
                 f"the target's replace_activations to {' or '.join(usable)}."

@@ -34,8 +34,7 @@ def pair(op: Op, key: str) -> tuple[int, int]:
 
 
 class FixGraph:
-    def __init__(self, graph: Any) -> None:
-        self.ops = {op.name: op for op in graph.node}
+    ops: dict[str, Op]  # by name
 
     def in_order(self) -> Iterator[Op]:
         """The file's order, but with each op after its inputs."""

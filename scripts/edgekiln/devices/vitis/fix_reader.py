@@ -3,6 +3,8 @@
 Each FixNeuron on an activation ends one node, which is recognised by walking back from it.
 """
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,51 +19,95 @@ from edgekiln.formats.graphdef.protos import read_graphdef
 from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, LINEAR, RELU, RELU6, Activation
 from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Add, Concat, Conv, InsertZeros, MaxPool, Mul, Node, Pads, Shape, Upsample, Window
+from edgekiln.model.nodes import (
+    Add,
+    Concat,
+    Conv,
+    InsertZeros,
+    MaxPool,
+    Mul,
+    Node,
+    Opaque,
+    Pads,
+    Shape,
+    Upsample,
+    Window,
+)
+from edgekiln.records.files import read_json
+from edgekiln.runtime.backends.vitis.stages import Stage
 from edgekiln.runtime.tasks.spec import Spec
 
 _W = TypeVar("_W", bound=Window)
 _ADDS = ("Add", "AddV2")
 _TRANSPOSED = "Conv2DBackpropInput"
 _CONVS = ("Conv2D", "DepthwiseConv2dNative", _TRANSPOSED)
+STAGES = "stages.json"  # beside the graphs of a model that has several
 
 
 def read_fixed(path: Path, spec: Spec | None = None) -> FixedModel:
-    """The result's spec is `spec` with the file's names for the heads. With none, heads have no anchors."""
-    graph = read_graphdef(path)
-    if not any(op.op == "FixNeuron" for op in graph.node):
-        raise KilnError(
-            f"{path} has no FixNeuron node, so it is not quantized for a DPU. Give a quantize_eval_model.pb."
-        )
-    reader = _Reader(graph)
+    """The result's spec is `spec` with the file's names for the heads. With none, heads have no anchors.
+
+    Where the graph is one of several stages, all are read. A host's stage becomes an opaque node without any ONNX.
+    """
+    reader, first = _Reader(), path
+    for stage in read_stages(path) or [{"graph": path.name}]:
+        if "graph" not in stage:
+            reader.add_host_stage(stage)
+            continue
+        graph = read_graphdef(path := first.with_name(stage["graph"]))
+        if not any(op.op == "FixNeuron" for op in graph.node):
+            raise KilnError(
+                f"{path} has no FixNeuron node, so it is not quantized for a DPU. Give a quantize_eval_model.pb."
+            )
+        with _explaining(path):
+            reader.read(graph, {each["layer_name"]: each["tensor"] for each in stage.get("inputs", ())})
+    with _explaining(first):
+        spec = match_heads({name: reader.shapes[name] for name in reader.ends}, reader.shapes[INPUT], spec)
+    model = Model((), spec, first.name).with_nodes(reader.nodes.values())
+    return FixedModel(model, {name: reader.fixes[name] for name in model.shapes})
+
+
+def read_stages(path: Path) -> list[Stage]:
+    """Return the chain that this graph is a part of. It is empty for a model of one stage."""
+    return list(read_json(path.with_name(STAGES))) if path.with_name(STAGES).is_file() else []
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
     try:
-        outputs = reader.read()
-        spec = match_heads({name: reader.shapes[name] for name in outputs}, reader.shapes[INPUT], spec)
+        yield
     except KilnError as error:
         raise KilnError(f"{path}: {error}") from None
     except (LookupError, ValueError, ZeroDivisionError):
         raise KilnError(f"{path} is damaged: its nodes do not fit together. Make or copy it again.") from None
-    model = Model((), spec, path.name).with_nodes(reader.nodes.values())
-    return FixedModel(model, {name: reader.fixes[name] for name in model.shapes})
 
 
 class _Reader(FixGraph):
-    def __init__(self, graph: Any) -> None:
-        super().__init__(graph)
+    def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.fixes: dict[str, Fix] = {}
         self.shapes: dict[str, Shape] = {}
         self.tensors: dict[str, str] = {}  # by the name of the FixNeuron that ends each
+        self.ends: list[str] = []  # the tensors that nothing reads
+        self._given: Mapping[str, str] = {}
 
-    def read(self) -> list[str]:
-        """Read every node, and return the tensors that nothing reads."""
+    def add_host_stage(self, stage: Mapping[str, Any]) -> None:
+        (source,), (result,) = stage["inputs"], stage["outputs"]
+        name, (_, height, width, channels) = result["tensor"], result["shape"]
+        self.shapes[name], self.fixes[name] = Shape(channels, height, width), Fix(result["fix_point"])
+        self.nodes[name] = Opaque(name=name, inputs=(source["tensor"],), onnx=b"", result=self.shapes[name])
+        self.ends = [end for end in self.ends if end != source["tensor"]]
+
+    def read(self, graph: Any, given: Mapping[str, str]) -> None:
+        """Read every node. `given` has the tensor that each placeholder stands for."""
+        self.ops, self._given = {op.name: op for op in graph.node}, given
         used = {name.partition(":")[0] for op in self.ops.values() for name in op.input}
         gates = {op.input[1] for op in self.ops.values() if self.is_hard_swish(op)}
         for op in self.in_order():
             if op.op == "FixNeuron" and op.name not in gates:
                 self._read_fix(op)
         ends = [op for op in self.ops.values() if op.name not in used and op.op not in ("Const", "NoOp")]
-        return [self._tensor(op) for op in ends]
+        self.ends = [end for end in self.ends if end not in given.values()] + [self._tensor(op) for op in ends]
 
     def _tensor(self, fix: Op) -> str:
         if fix.name not in self.tensors:
@@ -72,6 +118,11 @@ class _Reader(FixGraph):
         last = self.input(fix, 0)
         if last.op in ("Const", "Pad"):
             return  # inside a node: a parameter, or a padded input
+        if last.op == "Placeholder" and (given := self._given.get(last.name, INPUT)) in self.shapes and self._given:
+            if self.fixes[given].output != fix_position(fix):
+                raise unknown(fix, f", whose position is not that of {given},")
+            self.tensors[fix.name] = given
+            return
         if last.op == "Placeholder":
             name, positions = INPUT, dict[str, int | None]()
             self._placeholder(last)

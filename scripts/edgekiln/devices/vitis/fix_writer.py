@@ -1,8 +1,10 @@
 """Writes quantize_eval_model.pb as vai_q_tensorflow does: the float graph, with a FixNeuron at each int8 tensor."""
 
 from pathlib import Path
+from typing import Any
 
-from edgekiln.formats.graphdef.protos import FLOAT, to_bytes
+from edgekiln.devices.vitis.stages import Stage
+from edgekiln.formats.graphdef.protos import FLOAT, shape_attribute, to_bytes
 from edgekiln.formats.graphdef.writer import GraphWriter
 from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import HARD_SIGMOID_GAIN, FixedModel
@@ -14,10 +16,16 @@ from edgekiln.store.atomic import staged_file
 ACTIVATION_SUFFIX = "/aquant"
 
 
-def write_fixed(fixed: FixedModel, path: Path) -> None:
-    """The model must have passed the fit check."""
+def write_fixed(fixed: FixedModel, path: Path, stage: Stage | None = None) -> None:
+    """Write the whole model, or one stage of it. It must have passed the fit check."""
+    writer = _FixWriter(fixed)
     with staged_file(path) as staged:
-        staged.write_bytes(to_bytes(_FixWriter(fixed).build(free_batch=True)))
+        staged.write_bytes(to_bytes(writer.build_stage(stage) if stage else writer.build(free_batch=True)))
+
+
+def stage_input(index: int, stage: Stage) -> str:
+    """Return the name of one of a stage's placeholders. None is a part of another, since a board matches by parts."""
+    return INPUT if stage.inputs == [INPUT] else f"stage_input_{index:02}"
 
 
 def output_names(fixed: FixedModel) -> list[str]:
@@ -29,6 +37,18 @@ class _FixWriter(GraphWriter):
     def __init__(self, fixed: FixedModel) -> None:
         super().__init__(fixed.model)
         self.fixes = fixed.fixes
+
+    def build_stage(self, stage: Stage) -> Any:
+        tensors = {}
+        for index, name in enumerate(stage.inputs):
+            channels, height, width = self.shapes[name]
+            shape = shape_attribute((1, height, width, channels))
+            placeholder = self.add_node(stage_input(index, stage), "Placeholder", dtype=FLOAT, shape=shape)
+            tensors[name] = self._fix(placeholder, self.fixes[name].output)
+        for node in stage.nodes:
+            self.scope = node.name
+            tensors[node.name] = self.node(node, [tensors[name] for name in node.inputs])
+        return self.graph
 
     def node(self, node: Node, inputs: list[str]) -> str:
         return inputs[0] if isinstance(node, InsertZeros) else super().node(node, inputs)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,27 @@ from edgekiln.devices.templates import render
 from edgekiln.devices.vitis import smartcam
 from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.dpu import STOCK, Dpu
-from edgekiln.devices.vitis.fix_reader import read_fixed
+from edgekiln.devices.vitis.fix_reader import STAGES, read_fixed, read_stages
 from edgekiln.devices.vitis.fix_writer import output_names
+from edgekiln.devices.vitis.graph_files import describe_tensor, read_network
 from edgekiln.devices.vitis.library import Decoding, choose_decoding
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prototxt import layer_names, make_prototxt
+from edgekiln.devices.vitis.speed import estimate
 from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH, QUANTIZER
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.model.activations import HARD_SWISH
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import INPUT
-from edgekiln.records.verdict import GateRecord
-from edgekiln.runtime.arrays import Network
+from edgekiln.records.verdict import GateRecord, Speed
 from edgekiln.runtime.backends.vitis.compile import IMAGE, LICENCE
+from edgekiln.runtime.backends.vitis.stages import Stage
 from edgekiln.runtime.tasks.spec import Spec
 
+_ONE_GRAPH = "Vitis AI Library runs one graph, and this model has several, with attention on the CPU between them."
 
-def read_network(file: Path, spec: Spec) -> Network:
-    return fixed_network(read_fixed(file, spec))
+
+def estimate_speed(file: Path, spec: Spec, board: Mapping[str, Any]) -> Speed:
+    return estimate(read_fixed(file, spec).model, Dpu.from_fingerprint(board["fingerprint"]), board["device"])
 
 
 def limit_gates(file: Path, spec: Spec, quantizer: str) -> list[GateRecord]:
@@ -40,15 +45,18 @@ def limit_gates(file: Path, spec: Spec, quantizer: str) -> list[GateRecord]:
 def write_files(folder: Path, request: KitRequest) -> Contents:
     """`request.settings["fingerprint"]` is the DPU's, as an int."""
     dpu = Dpu.from_fingerprint(request.settings["fingerprint"])
-    section = _describe(read_fixed(request.file, request.spec), dpu)
+    stages = read_stages(request.file)
+    section = _describe(read_fixed(request.file, request.spec), dpu, stages)
+    for name in [STAGES, *(stage["graph"] for stage in stages if "graph" in stage)] if stages else ():
+        shutil.copyfile(request.file.with_name(name), folder / name)
     shutil.copyfile(request.file, folder / QUANTIZED_GRAPH)
     _write_json(folder / "arch.json", {"fingerprint": section["fingerprint"]})
 
-    chosen = choose_decoding(request.spec, dpu)
+    chosen = _ONE_GRAPH if stages else choose_decoding(request.spec, dpu)
     no_prototxt = chosen if isinstance(chosen, str) else _input_overflows(section["input"]["fix_point"])
     decoding = chosen if isinstance(chosen, Decoding) and not no_prototxt else None
-    # Smartcam stretches each frame in the FPGA, and the library's letterbox would then scale it a second time.
-    with_smartcam = request.device == "kv260" and decoding is Decoding.YOLOV3 and request.spec.fit == "stretch"
+    # Only at the finest position does smartcam's scaler give the input that the gate scored.
+    with_smartcam = request.spec.bgr and section["input"]["fix_point"] == DPU_LIMITS.input_position
     if decoding:
         _write_library_files(folder, request, section, decoding, with_smartcam)
     section |= {"prototxt": None if no_prototxt else f"{request.target}.prototxt", "no_prototxt": no_prototxt}
@@ -66,23 +74,28 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
         dpu=section,
     )
     return Contents(
-        QUANTIZED_GRAPH, backend="vart", readme=readme, compiler="vitis", manifest={"dpu": section}, bit_exact=True
+        QUANTIZED_GRAPH,
+        backend="vart",
+        readme=readme,
+        compiler="vitis",
+        manifest={"dpu": section},
+        format=2 if stages else 1,
+        bit_exact=True,
     )
 
 
-def _describe(fixed: FixedModel, dpu: Dpu) -> dict[str, Any]:
+def _describe(fixed: FixedModel, dpu: Dpu, stages: list[Stage]) -> dict[str, Any]:
     """What the xmodel must be like. Outputs are in the order of the spec's tensors."""
-
-    def tensor(name: str) -> dict[str, Any]:
-        channels, height, width = fixed.model.shapes[name]
-        return {"shape": [1, height, width, channels], "fix_point": fixed.fixes[name].output}
-
     heads = zip(layer_names(output_names(fixed)), fixed.model.outputs, strict=True)
+    outputs = [{"layer_name": layer_name, **describe_tensor(fixed, name)} for layer_name, name in heads]
+    staged = {each["tensor"]: each for stage in stages for each in stage["outputs"]}
     return {
         "fingerprint": f"{dpu.fingerprint:#x}",
         "name": dpu.name,
-        "input": tensor(INPUT),
-        "outputs": [{"layer_name": layer_name, **tensor(name)} for layer_name, name in heads],
+        "input": describe_tensor(fixed, INPUT),
+        "outputs": [staged[name] for name in fixed.model.outputs] if stages else outputs,
+        "hard_swish": any(node.activation == HARD_SWISH for node in fixed.model.nodes),
+        **({"stages": stages} if stages else {}),
     }
 
 
@@ -117,4 +130,4 @@ def _write_json(path: Path, data: dict[str, Any]) -> None:
     path.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-KIT = Kit(read_network, write_files, own_gates=limit_gates)
+KIT = Kit(read_network, write_files, own_gates=limit_gates, estimate_speed=estimate_speed)

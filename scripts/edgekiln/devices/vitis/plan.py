@@ -34,6 +34,11 @@ class PrepareDpu(StepSpec[File]):
     supported: After[File | None] = None  # see `CheckOperators`
     fingerprint: int
     replace_mish: Substitute | None
+    max_loss: float | None  # for `auto`: the points of the task's first metric that the gate allows
+    smartcam: bool
+    min_fps: float | None
+    board: str | None  # only with `min_fps`, so that other targets share the step among boards
+    refuses_slow: bool  # a sweep goes on with a model that is too slow, to show its accuracy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +50,6 @@ class DpuQuantizer(StepSpec[File]):
     prepared: File  # the export.json of those
     pictures: File
     replace_mish: Substitute | None
-    max_loss: float | None  # for `auto`: the points of the task's first metric that the gate allows
     tuning: int | None  # None for auto
 
 
@@ -71,26 +75,38 @@ class VitisPlanner(Planner):
             fingerprint = target.fingerprint or stock_fingerprint(target.device, target.overlay)
         return {"fingerprint": Dpu.from_fingerprint(fingerprint).fingerprint}  # this refuses an unsupported DPU
 
-    def plan_export(self, target: "Target", inputs: ExportInputs) -> Made:
-        assert inputs.calibration, "a DPU is always int8"
+    def plan_early_check(self, target: "Target", model: Made) -> Made | None:
+        if target.min_fps and not target.is_swept:
+            return self._plan_prepare(target, model)[0].file(PrepareDpu.EXPORT)
+        return super().plan_early_check(target, model)
+
+    def _plan_prepare(self, target: "Target", model: Made) -> tuple[Job, Substitute | None]:
         fingerprint = self.hardware(target)["fingerprint"]
         substitute = _SUBSTITUTES.get(target.replacement)
         if substitute == "auto" and "hard_swish" not in Dpu.from_fingerprint(fingerprint).conv.activations:
             substitute = "leaky"
         rewrite = PrepareDpu[Input](
-            model=inputs.model,
-            supported=plan_operator_check(target, inputs.model),
+            model=model,
+            supported=plan_operator_check(target, model),
             fingerprint=fingerprint,
-            replace_mish="hard_swish" if substitute == "auto" else substitute,
+            replace_mish=substitute,
+            max_loss=_tolerable_loss(target) if substitute == "auto" else None,
+            smartcam=target.overlay == "smartcam",
+            min_fps=target.min_fps,
+            board=target.device if target.min_fps else None,
+            refuses_slow=not target.is_swept,
         )
-        prepare = Job(rewrite, target.model)
+        return Job(rewrite, target.model), substitute
+
+    def plan_export(self, target: "Target", inputs: ExportInputs) -> Made:
+        assert inputs.calibration, "a DPU is always int8"
+        prepare, substitute = self._plan_prepare(target, inputs.model)
         shared = DpuQuantizer[Input](
             model=prepare.file(PrepareDpu.MODEL),
             original=inputs.model,
             prepared=prepare.file(PrepareDpu.EXPORT),
             pictures=inputs.calibration,
             replace_mish=substitute,
-            max_loss=_tolerable_loss(target) if substitute == "auto" else None,
             tuning=None if target.tuning == "auto" else target.tuning,
         ).values("input", "setting")
         quantize: DpuQuantizer[Input] = QuantizeDpu(**shared, split_heads=target.split_heads)

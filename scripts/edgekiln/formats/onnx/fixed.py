@@ -1,11 +1,11 @@
 """Simulates a fixed-point model in onnxruntime, rounding and saturating where the hardware does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from onnx import TensorProto
 
-from edgekiln.formats.onnx.session import onnx_network
+from edgekiln.formats.onnx.session import onnx_network, open_session
 from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
@@ -27,6 +27,26 @@ def fixed_network(fixed: FixedModel, outputs: Sequence[str] | None = None, *, tr
         return np.ascontiguousarray(values.transpose(2, 0, 1)[None], np.float32)
 
     return onnx_network(FixedWriter(fixed).build(outputs), feed)
+
+
+def fixed_part(
+    fixed: FixedModel, inputs: Sequence[str], outputs: Sequence[str]
+) -> Callable[[Sequence[Array]], list[Array]]:
+    """A function from some tensors to later ones, all as int8 and height x width x channels."""
+    writer, needed, nodes = FixedWriter(fixed), set(outputs), list[Node]()
+    for node in reversed(fixed.model.nodes):
+        if node.name in needed and node.name not in inputs:
+            needed.update(node.inputs)
+            nodes.insert(0, node)
+    session = open_session(writer.build_part(inputs, nodes, outputs))
+    steps = {name: np.float32(2.0 ** -fixed.fixes[name].output) for name in (*inputs, *outputs)}
+
+    def run(codes: Sequence[Array]) -> list[Array]:
+        feeds = {name: each.transpose(2, 0, 1)[None] * steps[name] for name, each in zip(inputs, codes, strict=True)}
+        results = zip(outputs, session.run(None, feeds), strict=True)
+        return [(each[0] / steps[name]).astype(np.int8).transpose(1, 2, 0) for name, each in results]
+
+    return run
 
 
 class FixedWriter(OnnxWriter):

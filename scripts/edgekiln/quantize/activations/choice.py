@@ -22,8 +22,7 @@ from edgekiln.runtime.arrays import Array
 
 _SWEEPS = 2
 _LANES = 16  # a DPU works on this many channels at once, so copies come in such sets
-HEADROOM = 1.4  # the clipping bound is loose for rare peaks, and these activations have little else near their top
-MISFIT = 1.0
+_HEADROOM = 1.4  # the clipping bound is loose for rare peaks, and these activations have little else near their top
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,6 @@ class Choice(NamedTuple):
     forms: Array  # for each tie
     limits: dict[str, float]  # for each grid that holds a smooth activation
     cost: float  # what the misfit and those grids' rounding are expected to cost the results
-    work: float  # that the second terms add
 
 
 class Chooser:
@@ -53,7 +51,7 @@ class Chooser:
         rounding: Rounding,
         prices: Array,
     ) -> None:
-        """`curves` has each smooth convolution's fit in each form. `prices` is the work of a second term, by tie."""
+        """`curves` has each smooth convolution's fit in each form. `prices` is the time of a second term, by tie."""
         self._prices, self._limits = prices, rounding.limits
         self._is_pair = np.array([len(form.outer) > 1 for form in forms])
         self._misfit = np.zeros((tie_count(ties), len(forms)))
@@ -62,9 +60,9 @@ class Chooser:
         clips, is_smooth = np.zeros_like(self._misfit), np.zeros(len(self._misfit), bool)
         for name, fits in curves.items():
             costs = floored(stats.channels[name].cost_after)
-            np.add.at(self._misfit, ties[name], MISFIT * np.array([fit.error * costs for fit in fits]).T)
+            np.add.at(self._misfit, ties[name], np.array([fit.error * costs for fit in fits]).T)
             for index, (form, fit) in enumerate(zip(forms, fits, strict=True)):
-                clips[ties[name], index] = np.square(form.outer) @ (fit.inner / HEADROOM) ** TAIL_POWER
+                clips[ties[name], index] = np.square(form.outer) @ (fit.inner / _HEADROOM) ** TAIL_POWER
             is_smooth[ties[name]] = True
         rounds = np.array([np.square(form.outer).sum() for form in forms])
         parts: dict[str, list[tuple[Array, Array, Array]]] = defaultdict(list)
@@ -87,7 +85,7 @@ class Chooser:
         self._families = [np.array(each) for each in families.values()]
 
     def __call__(self, rate: float) -> Choice:
-        """Choose by coordinate descent over the grids. `rate` is what a unit of work must save, or infinity."""
+        """Choose by coordinate descent over the grids. `rate` is what a unit of time must save, or infinity."""
         with np.errstate(invalid="ignore"):
             charges = np.where(self._is_pair, np.nan_to_num(rate * self._prices, nan=np.inf, posinf=np.inf)[:, None], 0)
         costs, limits = self._descend(charges)
@@ -101,12 +99,7 @@ class Chooser:
             doubled[family[order[: counts[int(np.append(0, gains[order].cumsum())[counts].argmax())]]]] = True
         charges = np.where(self._is_pair == doubled[:, None], 0, np.inf)
         costs, limits = self._descend(charges)
-        return Choice(
-            (costs + charges).argmin(axis=1),
-            limits,
-            float((costs + charges).min(axis=1).sum()),
-            float(self._prices[doubled].sum()),
-        )
+        return Choice((costs + charges).argmin(axis=1), limits, float((costs + charges).min(axis=1).sum()))
 
     def _descend(self, charges: Array) -> tuple[Array, dict[str, float]]:
         """Return the cost of each tie in each form, and the limits that it is the cost at."""

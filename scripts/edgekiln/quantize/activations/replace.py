@@ -1,7 +1,8 @@
 """Which activations are replaced, and by what. A DPU lacks Mish and Swish."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,17 +11,17 @@ from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, RELU, SWISH, Activation
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
-from edgekiln.model.rewrite import Rewrite
+from edgekiln.model.rewrite import Rewrite, SecondTerms
 from edgekiln.quantize.rounding import LayerFit
 from edgekiln.records.export import Substitute
 from edgekiln.runtime.arrays import Array
 from edgekiln.runtime.tasks.pictures import to_float
 
 
-@dataclass(frozen=True)
-class Replacement:
+class Replacement(NamedTuple):
     model: Model  # in float
     rewrite: Rewrite
+    second_terms: tuple[SecondTerms, ...]
 
 
 def replaceable(model: Model) -> list[Conv]:
@@ -42,15 +43,38 @@ def substitutes(model: Model, substitute: Substitute) -> dict[str, Activation]:
     }
 
 
-def describe_replacement(original: Model, substitute: Substitute, tuned_samples: int) -> Rewrite:
-    convs = replaceable(original)
+def with_activations(model: Model, new: Mapping[str, Activation]) -> Model:
+    nodes = (replace(node, activation=new.get(node.name, node.activation)) for node in model.nodes)
+    return replace(model, nodes=tuple(nodes))
+
+
+def describe_replacement(original: Model, model: Model, substitute: Substitute, tuned_samples: int) -> Replacement:
+    convs, operations = replaceable(original), model.operations - original.operations
+    terms = tuple(_second_terms(original, model, conv) for conv in original.convs if conv.name in model.by_name)
+    doubled = sum(each.doubled for each in terms)
     also = f", and then tuned on {tuned_samples:,} augmented samples of them" if tuned_samples else ""
     old = " and ".join(sorted({conv.activation.kind.capitalize() for conv in convs}))
+    new = "leaky" if substitute == "leaky" else "hard-swish"
     summary = (
-        f"The DPU has no {old}, so {len(convs)} layers now use a fitted {substitute.replace('_', '-')}, and all weights"
-        f" were refitted on the calibration pictures{also}. This changes the model's outputs."
+        f"The DPU has no {old}, so {len(convs)} layers now use a fitted {new}, "
+        f"and all weights were refitted on the calibration pictures{also}. This changes the model's outputs."
     )
-    return Rewrite("replace_activations", summary, tuple(conv.name for conv in convs), exact=False)
+    if doubled:
+        summary += (
+            f" {doubled:,} of their {sum(len(conv.bias) for conv in convs):,} channels use the sum of two, which takes "
+            f"{model.operations / original.operations:.2f} times the operations and "
+            f"{model.bytes_moved / original.bytes_moved:.2f} times the bytes moved."
+        )
+    rewrite = Rewrite("replace_activations", summary, tuple(conv.name for conv in convs), False, operations)
+    return Replacement(model, rewrite, tuple(each for each in terms if each.added_operations))
+
+
+def _second_terms(original: Model, model: Model, conv: Conv) -> SecondTerms:
+    wider, (channels, height, width) = model.by_name[conv.name], original.shapes[conv.name]
+    assert isinstance(wider, Conv)
+    weights = wider.weight.size - conv.weight.size
+    maps = sum(int(np.prod(model.shapes[name]) - np.prod(original.shapes[name])) for name in (conv.name, *conv.inputs))
+    return SecondTerms(conv.name, channels, len(wider.bias) - channels, 2 * weights * height * width, weights + maps)
 
 
 @dataclass(frozen=True)

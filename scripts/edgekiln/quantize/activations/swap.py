@@ -10,6 +10,7 @@ from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Add, Conv, InsertZeros, Mul
 from edgekiln.quantize.activations.choice import Choice, Chooser, Rounding
 from edgekiln.quantize.activations.curves import Curve, Form, fit_curve, histogram
+from edgekiln.quantize.activations.replace import with_activations
 from edgekiln.quantize.activations.widen import doubling_prices, widen
 from edgekiln.quantize.statistics import Affine, Statistics
 from edgekiln.quantize.ties import PINNED, carried, channel_ties, recode, scales_freely, tie_count
@@ -42,13 +43,13 @@ class Swap:
         new: Mapping[str, Activation],
         rounding: Rounding,
         threads: int,
-        pairs: bool = False,
+        layer_times: Mapping[str, float] | None = None,
     ) -> None:
-        """With `pairs`, a channel may become the sum of two hard-swishes."""
+        """With `layer_times`, which set its price, a channel may become the sum of two hard-swishes."""
         self._model, self._stats, self._new = model, stats, new
         self._ties = ties = channel_ties(model, also_free=new)
         smooth = [name for name, activation in new.items() if not scales_freely(activation)]
-        forms = _HARD_SWISHES + _PAIRS * pairs if HARD_SWISH in new.values() else _RESCALED
+        forms = _HARD_SWISHES + _PAIRS * bool(layer_times) if HARD_SWISH in new.values() else _RESCALED
         self._forms = forms if smooth else forms[:1]
         offset_costs = _offset_costs(model, ties)
 
@@ -59,7 +60,10 @@ class Swap:
             return [fit_curve(old, new[name], shares, form, offset_costs[ties[name]]) for form in self._forms]
 
         self._curves = dict(zip(new, in_order(fits, new, threads), strict=True))
-        curves, prices = {name: self._curves[name] for name in smooth}, doubling_prices(model, ties, new)
+        curves, prices = (
+            {name: self._curves[name] for name in smooth},
+            doubling_prices(model, ties, new, layer_times or {}),
+        )
         self.choose = Chooser(model, stats, ties, self._forms, curves, rounding, prices)
 
     def apply(self, choice: Choice) -> tuple[Model, Statistics]:
@@ -89,8 +93,7 @@ class Swap:
                 offsets[node.name] = np.zeros(len(tie)) if is_fresh else carried(node, sources)
         gains = {name: shares[pick] / outer[pick] for name, pick in picks.items()}
         after = {name: Affine(gain, -offsets[name] * gain) for name, gain in gains.items()}
-        nodes = tuple(replace(node, activation=self._new.get(node.name, node.activation)) for node in model.nodes)
-        return recode(replace(model, nodes=nodes), replace(stats, limits=choice.limits), after, before)
+        return recode(with_activations(model, self._new), replace(stats, limits=choice.limits), after, before)
 
 
 def _terms(forms: Sequence[Form]) -> tuple[list[Array], list[Array]]:

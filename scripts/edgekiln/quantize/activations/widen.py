@@ -14,31 +14,30 @@ from edgekiln.quantize.statistics import Affine, ChannelStatistics, Statistics
 from edgekiln.quantize.ties import PINNED, tie_count
 from edgekiln.runtime.arrays import Array
 
-_BYTE_OPERATIONS = 250  # that a DPU does in the time in which it moves one byte
+_BY_INPUTS = 0.5  # the share of a convolution's time that is not its activation's
 
 
-def doubling_prices(model: Model, ties: Mapping[str, Array], swapped: Mapping[str, object]) -> Array:
-    """Return, for each tie, the work that a second copy adds, or infinity where the copies could not be summed."""
+def doubling_prices(
+    model: Model, ties: Mapping[str, Array], swapped: Mapping[str, object], layer_times: Mapping[str, float]
+) -> Array:
+    """Return, for each tie, the time that a second copy adds, or infinity where the copies could not be summed.
+
+    A layer's time is taken to grow in proportion to its outputs, and a convolution's to its inputs too.
+    """
     prices, is_swapped = np.zeros(tie_count(ties)), np.zeros(tie_count(ties), bool)
     for node in model.nodes:
-        cells = model.shapes[node.name].height * model.shapes[node.name].width
+        time, results = layer_times.get(node.name, 0), ties[node.name]
         sources = np.concatenate([ties[name] for name in node.inputs])
-        for name in (node.name, *node.inputs):
-            np.add.at(prices, ties[name], _BYTE_OPERATIONS * model.shapes[name].height * model.shapes[name].width)
+        np.add.at(prices, results, time / len(results))
         if isinstance(node, Conv):
-            is_swapped[ties[node.name]] |= node.name in swapped
-            np.add.at(prices, ties[node.name], 2 * cells * node.weight[0].size if node.name in swapped else np.inf)
-            np.add.at(prices, sources, 2 * cells * node.weight[:, 0].size)
+            is_swapped[results] |= node.name in swapped
+            prices[results] += 0 if node.name in swapped else np.inf
+            np.add.at(prices, sources, _BY_INPUTS * time / len(sources))
         is_nonlinear = not isinstance(node, Conv) and node.activation.kind != "linear"
         if is_nonlinear or isinstance(node, Mul) or (isinstance(node, Conv) and node.groups > 1):
-            prices[sources] = prices[ties[node.name]] = np.inf
+            prices[sources] = prices[results] = np.inf
     prices[~is_swapped] = prices[PINNED] = np.inf
     return prices
-
-
-def work(model: Model) -> float:
-    """Return a model's work, in the unit of `doubling_prices`."""
-    return float(model.operations + _BYTE_OPERATIONS * model.bytes_moved)
 
 
 def widen(

@@ -67,11 +67,10 @@ def distill(model: Model, stats: Statistics, tuning: Tuning, threads: int) -> Mo
         log.warning("Tuning needs at least %d calibration pictures, so it is left out.", _HOLDOUT_EVERY)
         return None
     chosen = spread(range(len(stats.pictures)), max(_HOLDOUT_EVERY, _PICTURE_BYTES // stats.pictures[0].nbytes))
-    pictures = [stats.pictures[index] for index in chosen]
-    # The reconstruction has seen the held-out pictures themselves, so only augmented samples of them are unseen.
-    random, held_out = np.random.default_rng(0), cycle(pictures[::_HOLDOUT_EVERY])
-    validation = [augment(picture, random) for picture in islice(held_out, _VALIDATION_SAMPLES)]
-    del pictures[::_HOLDOUT_EVERY]
+    # The reconstruction may have seen the held-out pictures themselves, but not augmented samples of them.
+    random, held_out = np.random.default_rng(0), stats.held_out or chosen[::_HOLDOUT_EVERY]
+    validation = [augment(stats.pictures[index], random) for index in islice(cycle(held_out), _VALIDATION_SAMPLES)]
+    pictures = [stats.pictures[index] for index in chosen if index not in held_out]
     if missing := stats.objective.unseen_labels(predict(tuning.teacher, pictures, threads)):
         outcome, named = "may lose classes" if tuning.asked else "is left out", shortened(missing, _NAMED)
         log.warning("Tuning %s, since its pictures show no %s. Add such pictures to the calibration.", outcome, named)

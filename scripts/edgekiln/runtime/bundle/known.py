@@ -56,7 +56,9 @@ def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, eve
         ],
     }
     (folder / PICTURE).parent.mkdir(exist_ok=True)
-    (folder / PICTURE).write_bytes(cv2.imencode(".png", np.ascontiguousarray(pixels[:, :, ::-1]))[1].tobytes())
+    (folder / PICTURE).write_bytes(
+        cv2.imencode(".png", np.ascontiguousarray(pixels if spec.bgr else pixels[:, :, ::-1]))[1].tobytes()
+    )
     (folder / _ANSWER).write_text(json.dumps(answer) + "\n")
     np.savez_compressed(folder / _OUTPUTS, *(output.values for output in kept))
 

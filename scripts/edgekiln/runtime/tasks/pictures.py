@@ -103,12 +103,14 @@ def placement(spec: Spec, width: int, height: int) -> Tuple[Array, Array]:
 
 
 def prepare(picture: Array, spec: Spec) -> Array:
-    """Turn a BGR picture into the network's pixels: uint8, height x width x channels, RGB or grey."""
+    """Turn a BGR picture into the network's pixels: uint8, height x width x channels, in the spec's colours."""
     width, height = fitted_size(spec, picture.shape[1], picture.shape[0])
     # Classifiers are trained on pictures that were shrunk with antialiasing, and detectors on ones that were not.
     averaged = spec.resize == "center-crop" and width < picture.shape[1]
     resized = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if averaged else cv2.INTER_LINEAR)
-    coloured = cv2.cvtColor(resized, cv2.COLOR_BGR2GRAY if spec.channels == 1 else cv2.COLOR_BGR2RGB)
+    coloured = (
+        resized if spec.bgr else cv2.cvtColor(resized, cv2.COLOR_BGR2GRAY if spec.channels == 1 else cv2.COLOR_BGR2RGB)
+    )
     coloured = coloured.reshape(height, width, spec.channels)
     left, top = corner(spec, (width, height))
     if spec.resize == "center-crop":

@@ -6,7 +6,7 @@ from ..arrays import Array
 from .decoders import Decoder, read_decoder
 
 _FORMAT_1_HEADS = ("yolo", "gaussian", "region")
-_FORMAT_2_FIELDS = frozenset(("resize", "pad", "nms_threshold", "min_score", "max_boxes", "best_class", "clip"))
+_FORMAT_2_FIELDS = frozenset(("resize", "pad", "nms_threshold", "min_score", "max_boxes", "best_class", "clip", "bgr"))
 
 
 class Spec(NamedTuple):
@@ -29,6 +29,7 @@ class Spec(NamedTuple):
     max_boxes: Optional[int] = None  # in one picture
     best_class: bool = False  # a box counts only for the class that it scores best in
     clip: bool = False  # boxes are clipped to the picture
+    bgr: bool = False  # the network takes blue first, as one for smartcam does
 
     @property
     def fit(self) -> str:

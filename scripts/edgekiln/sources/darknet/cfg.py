@@ -1,5 +1,6 @@
 """The syntax of a cfg file: sections of `key=value` lines, read as Darknet reads them."""
 
+import logging
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ _ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool", "avg": 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _COMMENT = re.compile(r"(#|;|//).*")
 _BLANKS = re.compile(r"[\s\ufeff\u200b]")
+log = logging.getLogger(__name__)
 
 
 class Option(NamedTuple):
@@ -29,12 +31,19 @@ class Section:
     line: int
     options: dict[str, Option] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
+    warned: set[str] = field(default_factory=set)
 
     def line_of(self, key: str | None) -> int:
         return self.options[key].line if key in self.options else self.line
 
     def error(self, message: str, key: str | None = None) -> KilnError:
         return KilnError(f"{self.file}, line {self.line_of(key)}: {message}")
+
+    def warn(self, message: str, key: str) -> None:
+        """A section is read twice, and warns once."""
+        if key not in self.warned:
+            self.warned.add(key)
+            log.warning("%s", self.error(message, key))
 
     def text(self, key: str, default: str) -> str:
         """A word. Darknet takes a comment after it for part of the word, and falls back without stopping."""
@@ -96,6 +105,13 @@ def parse_cfg(path: Path, name: str | None = None) -> list[Section]:
         elif sections and re.match(r"\w+=", line):
             key, value = line.split("=", 1)
             sections[-1].options.setdefault(key, Option(value, number))  # of two equal keys, the first counts
+        elif sections and line.isprintable() and "\ufffd" not in line and not re.search(r"[\[\]<=]", line):
+            log.warning(
+                "%s, line %d: %r is no key=value. Darknet skips it, and so does edgekiln.",
+                name,
+                number,
+                raw.strip()[:60],
+            )
         else:
             hint = "It is a web page: download the raw file." if line[0] == "<" else "Is this a Darknet cfg?"
             expected = "[section], key=value or a # comment" if sections else "[net]"

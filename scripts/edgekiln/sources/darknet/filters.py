@@ -14,8 +14,8 @@ from edgekiln.runtime.arrays import Array
 from edgekiln.sources.darknet.builder import Builder
 from edgekiln.sources.darknet.cfg import Section
 from edgekiln.sources.darknet.limits import MAX_CHANNELS, MAX_KERNEL, MAX_LAYERS, MAX_PARAMETERS
+from edgekiln.sources.darknet.weights import BATCH_NORM_EPSILON
 
-BATCH_NORM_EPSILON = 1e-5
 _ACTIVATIONS = {each.kind: each for each in (LINEAR, LEAKY, RELU, RELU6, LOGISTIC, TANH, MISH, SWISH)} | {
     "revleaky": LEAKY,
     "relie": Activation("leaky", 0.01),

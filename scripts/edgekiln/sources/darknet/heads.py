@@ -9,6 +9,7 @@ from edgekiln.sources.darknet.cfg import Section
 from edgekiln.sources.darknet.limits import MAX_CHANNELS
 
 KINDS = {"yolo": "yolo", "Gaussian_yolo": "gaussian", "region": "region"}
+_DEFAULT_ANCHOR = 0.5
 
 
 def read_classes(section: Section) -> int:
@@ -51,18 +52,18 @@ def read_nms(section: Section) -> tuple[str, float]:
     kind, beta = section.text("nms_kind", "default"), section.number("beta_nms", 0.6)
     tests = {"default": ("iou", 0.6), "cornersnms": ("iou", 0.6), "greedynms": ("diou", 0.6), "diounms": ("diou", beta)}
     if kind not in tests:
-        raise section.error(f"nms_kind={kind} must be one of {', '.join(tests)}.", "nms_kind")
-    return tests[kind]
+        section.warn(f"nms_kind={kind} is none of {', '.join(tests)}, so it is the default, as in Darknet.", "nms_kind")
+    return tests.get(kind, tests["default"])
 
 
 def _anchors(section: Section) -> list[tuple[float, float]]:
     count, values = section.integer("num", 1, 1, MAX_CHANNELS), section.numbers("anchors")
-    if len(values) < 2 * count or min(values) <= 0:
-        raise section.error(
-            f"num={count} needs {2 * count} positive numbers in anchors=, a width and a height for each. "
-            f"It has {sum(value > 0 for value in values)}.",
-            "anchors",
-        )
+    if min(values, default=0) < 0:
+        raise section.error(f"anchors= has {min(values):g}, but a width or a height cannot be negative.", "anchors")
+    if len(values) < 2 * count:
+        lack = f"num={count} needs {2 * count} numbers in anchors=, and it has {len(values)}."
+        section.warn(f"{lack} Darknet takes {_DEFAULT_ANCHOR} for the rest, and so does edgekiln.", "anchors")
+        values += [_DEFAULT_ANCHOR] * (2 * count - len(values))
     return list(zip(values[0 : 2 * count : 2], values[1 : 2 * count : 2], strict=True))
 
 

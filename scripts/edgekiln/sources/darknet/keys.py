@@ -25,6 +25,7 @@ _REFUSED_FLAGS = {
     "classfix": "region scores that ignore objectness",
 }
 _REFUSED_KEYS = {"tree": "class trees"}
+_SLIP = 0.8  # how alike two keys must be
 
 # Darknet reads these for training, tracking or scheduling only.
 _TRAINING = frozenset(
@@ -47,15 +48,14 @@ def refuse_unsupported(section: Section) -> None:
 
 
 def check_leftovers(section: Section) -> None:
-    """Refuse a key that Darknet does not know: a fork of Darknet may have given it a meaning."""
+    """Warn of a key that Darknet does not know. Refuse it if it looks like a slip for one that the section lacks."""
     for key in section.options:
         if key in section.asked or key in _TRAINING or _is_ignored(section, key):
             continue
-        raise section.error(
-            f"[{section.kind}] has the key '{key}', which AlexeyAB's Darknet ignores there, though another Darknet "
-            f"may not.{did_you_mean(key, section.asked)} If the model was trained without it, delete the line.",
-            key,
-        )
+        found = f"[{section.kind}] has the key '{key}', which AlexeyAB's Darknet ignores there"
+        if offer := did_you_mean(key, section.asked - section.options.keys(), _SLIP):
+            raise section.error(f"{found}.{offer} If the model was trained without it, delete the line.", key)
+        section.warn(f"{found}, and so does edgekiln. If another Darknet trained the model, check what it means.", key)
 
 
 def _is_ignored(section: Section, key: str) -> bool:

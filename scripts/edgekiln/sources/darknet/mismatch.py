@@ -20,6 +20,11 @@ def check_size(file: WeightFile, needed: WeightCounter, outline: Model, sections
 
 def _likely_reason(file: WeightFile, needed: WeightCounter, outline: Model, sections: list[Section]) -> str:
     count, odd_bytes = divmod(file.size - file.header_size, 4)
+    for width, precision in ((2, "half"), (8, "double")):
+        if file.size - width * needed.count in (16, 20):
+            return (
+                f"The file holds its values in {precision} precision. Save them as float32: in PyTorch, call .float()."
+            )
     if not odd_bytes:
         classes = _classes_that_fit(count - needed.count, outline)
         if classes:

@@ -93,7 +93,9 @@ def _check_sections(net: Section, layers: list[Section], masks: Masks | None) ->
 def _input_shape(net: Section, size: Sequence[int] | None) -> Shape:
     for key in ("width", "height", "channels"):
         if key not in net.options and (key == "channels" or not size):
-            raise net.error(f"[net] has no {key}=.{did_you_mean(key, net.options)}")
+            slip = next((other for other in net.options if did_you_mean(key, [other], 0.8)), None)
+            hint = f" Darknet does not read {slip}= as that: write {key}=, in lower case." if slip else " Add it."
+            raise net.error(f"[net] has no {key}=.{hint}", slip)
     channels = net.integer("channels", 3)
     if channels not in (1, 3):
         raise net.error(f"channels={channels}, but only grey (1) and RGB (3) inputs are supported.", "channels")

@@ -29,7 +29,7 @@ def read_model(
     sections = parse_cfg(cfg, called["cfg"])
     needed = WeightCounter()
     outline = build_model(sections, needed, size, masks)
-    file = WeightFile(weights, called["weights"])
+    file = WeightFile(weights, called["weights"], needed.count)
     check_size(file, needed, outline, sections)
     labels = outline.spec.labels
     if names:

@@ -12,7 +12,9 @@ from edgekiln.runtime.arrays import Array
 from edgekiln.sources.darknet.cfg import Section
 from edgekiln.sources.darknet.limits import MAX_PARAMETERS
 
+BATCH_NORM_EPSILON = 1e-5
 _OTHER_FORMATS = {
+    b"\x80\x02": "a pickle, such as a PyTorch checkpoint",
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint",
     b"\x89HDF": "an HDF5 file, such as a Keras model",
     b"\x1f\x8b": "a gzip archive",
@@ -44,7 +46,8 @@ class WeightCounter:
 
 
 class WeightFile:
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, count: int) -> None:
+        """`count` is the number of values that the cfg needs."""
         self.path, self.name = path, name
         try:
             self.size = path.stat().st_size
@@ -52,10 +55,10 @@ class WeightFile:
                 start = file.read(64)
         except OSError as error:
             raise KilnError(f"{name} cannot be read: {error.strerror}.") from None
-        self.header_size = self._header_size(start)
+        self.header_size = self._header_size(start, self.size - 4 * count)
         self._offset = self.header_size
 
-    def _header_size(self, start: bytes) -> int:
+    def _header_size(self, start: bytes, room: int) -> int:
         for mark, what in _OTHER_FORMATS.items():
             if start.lstrip().startswith(mark):
                 raise KilnError(f"{self.name} is {what}, and not Darknet weights.")
@@ -66,6 +69,9 @@ class WeightFile:
         major, minor, revision = struct.unpack_from("<3i", start)
         if not all(0 <= number < 1000 for number in (major, minor, revision)):
             raise KilnError(f"{self.name} does not begin with a Darknet version, such as 0.2.5. Is it the right file?")
+        # PyTorch's ports of YOLO write four or five int32 whatever the version. A fifth is 0, and a first bias is not.
+        if room == (20 if start[16:20] == bytes(4) else 16):
+            return room
         return 20 if major * 10 + minor >= 2 else 16
 
     def take(self, section: Section, what: str, *shape: int) -> Array:
@@ -73,7 +79,7 @@ class WeightFile:
         self._offset += values.nbytes
         if not np.isfinite(values).all():
             found = "NaN or infinite values"
-        elif what == "variance" and values.min() < 0:
+        elif what == "variance" and values.min() <= -BATCH_NORM_EPSILON:  # Darknet takes the root of their sum
             found = "negative values"
         else:
             return values

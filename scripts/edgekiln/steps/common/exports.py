@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 from edgekiln.devices.contents import kit_of
 from edgekiln.model.files import save_model
 from edgekiln.model.graph import Model
-from edgekiln.model.rewrite import LayerError, Rewrite
-from edgekiln.records.export import Export, LayerRecord, RewriteRecord
+from edgekiln.model.rewrite import LayerError, Rewrite, SecondTerms
+from edgekiln.records.export import Export, LayerRecord, RewriteRecord, SecondTermsRecord
 from edgekiln.records.files import read_json, write_json
 from edgekiln.records.steps import EXPORT_FILE, REPLACED_MODEL
 from edgekiln.runtime.arrays import Network
@@ -65,10 +67,13 @@ def describe_layers(model: Model, errors: Iterable[LayerError]) -> list[LayerRec
     ]
 
 
-def keep_replacement(folder: Path, model: Model, rewrite: Rewrite, earlier: Export) -> Export:
+def keep_replacement(
+    folder: Path, model: Model, rewrite: Rewrite, terms: Iterable[SecondTerms], earlier: Export
+) -> Export:
     """Announce that activations were replaced, and save the float model, which the gate scores apart from INT8."""
     log.warning("%s", rewrite.summary)
     save_model(model, folder / REPLACED_MODEL)
+    earlier = {**earlier, "second_terms": [cast(SecondTermsRecord, asdict(each)) for each in terms]}
     return {**describe_export(model, [rewrite], earlier), "replaced": file_digest(folder / REPLACED_MODEL)}
 
 

@@ -43,6 +43,11 @@ class _ClassObjective(PlainObjective):
         """The sum of the scores' differences."""
         return sum(float(np.abs(ours - theirs).sum()) for (ours,), (theirs,) in zip(first, second, strict=True))
 
+    def estimated_loss(self, original: Predictions, other: Predictions) -> float:
+        """Half the squared change of the scores stands in for the gate's estimate, which is 0 until a choice flips."""
+        changes = [np.square(ours - theirs).sum() for (ours,), (theirs,) in zip(original, other, strict=True)]
+        return 100 * float(np.mean(changes)) / 2
+
     def unseen_labels(self, predictions: Predictions) -> list[str]:
         seen = {int(scores.argmax()) for (scores,) in predictions}
         return [label for class_id, label in enumerate(self.spec.labels) if class_id not in seen]

@@ -15,6 +15,7 @@ from edgekiln.runtime.tasks.spec import Spec
 from edgekiln.tasks.detection.costs.anchor import AnchorCosts
 from edgekiln.tasks.detection.costs.anchor_free import DistanceCosts, YoloxCosts
 from edgekiln.tasks.detection.costs.head import LOGIT_LIMIT, HeadCosts
+from edgekiln.tasks.detection.score_error import LOSS_PER_BOX_ERROR, LOSS_PER_SCORE_ERROR, box_error, score_error
 from edgekiln.tasks.objective import Objective
 
 _COSTS: dict[type, Callable[[Any, Spec], HeadCosts]] = {
@@ -95,6 +96,11 @@ class _DetectionObjective(Objective):
         """The sum, over the boxes of both, of the score times 1 less the best IoU with the other's of that class."""
         pairs = [*zip(first, second, strict=True), *zip(second, first, strict=True)]
         return sum(box.score * (1 - _best_iou(box, others)) for boxes, others in pairs for box in boxes)
+
+    def estimated_loss(self, original: Predictions, other: Predictions) -> float:
+        """The larger of the losses of AP50 and of half AP50:95, whose limit is twice as high."""
+        by_scores = LOSS_PER_SCORE_ERROR * score_error(original, other)
+        return max(by_scores, (by_scores + LOSS_PER_BOX_ERROR * box_error(original, other)) / 2)
 
     def unseen_labels(self, predictions: Predictions) -> list[str]:
         seen = {box.class_id for boxes in predictions for box in boxes if box.score > SCORE_THRESHOLD}

@@ -13,6 +13,7 @@ from edgekiln.tasks.detection.overlap import SAME_OBJECT, overlaps
 
 # Points of AP50 lost for each per cent of score error. It is an empirical figure: benchmarks/gates.py measures it.
 LOSS_PER_SCORE_ERROR = 1 / 3
+LOSS_PER_BOX_ERROR = 1 / 4  # the same for AP50:95
 
 
 def score_error(original: Sequence[Sequence[Detection]], shipped: Sequence[Sequence[Detection]]) -> float:
@@ -20,6 +21,17 @@ def score_error(original: Sequence[Sequence[Detection]], shipped: Sequence[Seque
     pairs = [pair for both in zip(original, shipped, strict=True) for pair in _paired_scores(*both)]
     scores = np.array(pairs).reshape(-1, 2)
     return float(100 * (np.diff(scores) ** 2).sum() / max((scores**2).sum(), 1e-12))
+
+
+def box_error(original: Sequence[Sequence[Detection]], shipped: Sequence[Sequence[Detection]]) -> float:
+    """Return 1 less the IoU of the confident boxes with their nearest partners, in per cent, weighted by score."""
+    misses, weights = [0.0], [1e-12]
+    for ours, theirs in zip(original, shipped, strict=True):
+        for box, nearest in zip(ours, overlaps(ours, theirs).max(axis=1, initial=0), strict=True):
+            if nearest >= SAME_OBJECT:
+                misses.append(1 - nearest)
+                weights.append(box.score**2)
+    return float(100 * np.average(misses, weights=weights))
 
 
 def _paired_scores(original: Sequence[Detection], shipped: Sequence[Detection]) -> Iterator[tuple[float, float]]:

@@ -73,6 +73,10 @@ class _TensorObjective(PlainObjective):
             total += _cost(wanted) * float(((got - wanted) ** 2).sum()) if wanted.size else 0
         return total
 
+    def estimated_loss(self, original: Predictions, other: Predictions) -> float:
+        """Points of agreement, as a mean over the outputs."""
+        return 200 * self.mismatch(original, other) / len(original[0])
+
     def unseen_labels(self, predictions: Predictions) -> list[str]:
         return []
 

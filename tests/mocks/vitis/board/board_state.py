@@ -1,7 +1,7 @@
 """The board that the mocks of VART and xdputil share, as the environment describes it.
 
 VART_MOCK_FINGERPRINT is that of the loaded DPU; without it none is loaded. XLNX_VART_FIRMWARE must name a file.
-VART_MOCK_FAULT may be: rounding (seven values of each output are one off), wrong-outputs, or failed-job.
+VART_MOCK_FAULT may be: rounding (seven values of each output are one off), wrong-outputs, or hung.
 """
 
 import os

@@ -1,7 +1,8 @@
 """A mock of AMD's `vart` module, for xmodels from the mock of vai_c. Runs on Python 3.6.
 
-Like the real one, it aborts the process on another fingerprint, takes buffers by position as flat memory, and has
-results only after `wait`. Where the real one would corrupt memory, it aborts.
+Like the real one, it aborts the process when a job starts on another fingerprint, takes buffers by position as
+flat memory, and has results only after `wait`, which always returns 0.
+Where the real one would corrupt memory, it aborts.
 """
 
 import json
@@ -20,15 +21,13 @@ class Runner:
             raise TypeError("create_runner(): incompatible function arguments")
         if mode != "run" or subgraph.get_attr("device") != "DPU":
             board_state.abort("runner.cpp] Check failed: cannot find runner for this subgraph and mode")
-        model, board = subgraph.get_attr("dpu_fingerprint"), board_state.open_dpu()
-        if model and board and model != board:
-            board_state.abort(f"CHECK fingerprint fail ! model_fingerprint {model:#x} dpu_fingerprint {board:#x}")
+        board_state.open_dpu()
         return Runner(subgraph)
 
     def __init__(self, subgraph):
         self._subgraph, self._jobs = subgraph, {}
         ops = {op.op_name: op for op in self._graph().op_node}
-        self._inputs = [xir.Tensor(op.output_tensor) for op in ops.values() if op.op_type == "data-fix"]
+        self._inputs = [xir.Tensor(op.output_tensor) for op in ops.values() if op.op_type == "data-fix"][::-1]
         last = [ops[op.args[0].arg_ops[0]] for op in ops.values() if op.op_type == "fix2float"]
         self._outputs = [xir.Tensor(op.output_tensor) for op in reversed(last)]  # The real order is arbitrary.
         self._program = json.loads(subgraph.get_attr("mc_code").value.decode())
@@ -58,18 +57,23 @@ class Runner:
             board_state.abort("Segmentation fault: the buffers do not fit the tensors")
         if not all(buffer.dtype == np.int8 and buffer.flags.c_contiguous for buffer in buffers):
             board_state.abort("Check failed: unsupported data type, or memory that is not flat")
+        model, board = self._subgraph.get_attr("dpu_fingerprint"), board_state.open_dpu()
+        if model and board and model != board:
+            board_state.abort(f"CHECK fingerprint fail ! model_fingerprint {model:#x} dpu_fingerprint {board:#x}")
+        if board_state.FAULT == "hung":
+            board_state.abort("dpu_control_xrt_edge.cpp:186] dpu timeout! core_idx = 0")
         job = (len(self._jobs), 0)
-        self._jobs[job] = inputs[0], outputs
+        self._jobs[job] = inputs, outputs
         return job
 
     def wait(self, job):
-        source, outputs = self._jobs.pop(job)
-        if board_state.FAULT == "failed-job":
-            return -1
-        (tensor,) = self._inputs
-        (placeholder,) = (step["name"] for step in self._program if step["op"] == "Placeholder")
-        fed = source.reshape(tensor.dims) * 2.0 ** -tensor.get_attr("fix_point")
-        values = machine.run(self._program, {**self._constants, placeholder: fed})
+        inputs, outputs = self._jobs.pop(job)
+        placeholders = {step["name"]: step["inputs"][0] for step in self._program if step["op"] == "FixNeuron"}
+        fed = {
+            placeholders[tensor.name]: source.reshape(tensor.dims) * 2.0 ** -tensor.get_attr("fix_point")
+            for tensor, source in zip(self._inputs, inputs)  # noqa: B905  (Python 3.6)
+        }
+        values = machine.run(self._program, {**self._constants, **fed})
         for index, tensor in enumerate(self._outputs):
             flat = outputs[index].reshape(-1)
             flat[:] = values[tensor.name].ravel() * 2.0 ** tensor.get_attr("fix_point")

@@ -11,7 +11,7 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from ...errors import KilnError
 from .cuda import Gpu
-from .nvinfer import RTX, check_tensors, engine_tensors, import_tensorrt, new_logger, product_name, quoted
+from .nvinfer import RTX, check_tensors, engine_tensors, import_tensorrt, new_logger, product_name, quoted, start
 
 TIMING_CACHE = "timing.cache"
 # With INT8, the layers that have no Q/DQ may as well be fast.
@@ -28,7 +28,7 @@ def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[s
     section = manifest["tensorrt"]
     _log.info("Building %s in %s with %s", section["engine"], manifest["precision"], _identity(manifest, trt, gpu))
     logger = new_logger(trt)
-    builder = trt.Builder(logger)
+    builder = start(trt.Builder, logger, manifest, gpu)
     network = builder.create_network(_network_flags(trt))
     parser = trt.OnnxParser(network, logger)  # it owns the weights, so it must outlive the build
     _parse(parser, folder / manifest["model_file"])
@@ -62,7 +62,9 @@ def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[s
         "tool": product_name(manifest),
         "version": trt.__version__,
         "machine": platform.machine(),
-        "gpu": {"name": gpu.name, "capability": gpu.capability, "cuda": gpu.cuda} if gpu else None,
+        "gpu": {"name": gpu.name, "capability": gpu.capability, "cuda": gpu.cuda, "module": gpu.module}
+        if gpu
+        else None,
         "flags": flags,
         "checked": checked,
     }
@@ -78,13 +80,15 @@ def _find_tools(manifest: Dict[str, Any]) -> Tuple[Any, Optional[Gpu]]:
             f"{manifest['target']} is for a {manifest['device']} (compute capability {wanted[0]}), but this machine "
             f"has {gpu}. An engine runs only on the kind of GPU that built it. "
             f"Compile on the {manifest['device']}, or change the target's `device`."
+            + " An Orin Nano is a `jetson-orin`."
+            * (manifest["device"] == "jetson-nano" and gpu.capability == "8.7")
         )
     return trt, gpu
 
 
 def _identity(manifest: Dict[str, Any], trt: Any, gpu: Optional[Gpu]) -> str:
     tool = f"{product_name(manifest)} {trt.__version__} on {platform.machine()}"
-    return f"{tool}, {gpu}, CUDA {gpu.cuda}" if gpu else tool
+    return f"{tool}, {gpu}, {gpu.module}, CUDA {gpu.cuda}" if gpu else tool
 
 
 def _network_flags(trt: Any) -> int:
@@ -124,9 +128,11 @@ def _allow_precision(trt: Any, builder: Any, network: Any, config: Any, manifest
 
 def _keep_float32(trt: Any, network: Any, scope: str) -> None:
     """The FP16 flag lets any layer narrow, but float16 holds a coordinate past 512 to half a pixel only."""
-    arithmetic = (trt.LayerType.ELEMENTWISE, trt.LayerType.UNARY, trt.LayerType.ACTIVATION)
+    kinds = [
+        getattr(trt.LayerType, name) for name in ("ELEMENTWISE", "UNARY", "ACTIVATION", "CONCATENATION", "SHUFFLE")
+    ]
     for layer in (network.get_layer(index) for index in range(network.num_layers)):
-        if layer.name.startswith(scope) and layer.type in arithmetic and layer.get_output(0).dtype == trt.float32:
+        if layer.name.startswith(scope) and layer.type in kinds and layer.get_output(0).dtype == trt.float32:
             layer.precision = trt.float32
             layer.set_output_type(0, trt.float32)
 
@@ -167,7 +173,7 @@ def _choose_rtx_cards(trt: Any, config: Any, capabilities: List[str]) -> None:
 
 
 def _check_engine(trt: Any, logger: Any, plan: Any, manifest: Dict[str, Any]) -> None:
-    runtime = trt.Runtime(logger)
+    runtime = start(trt.Runtime, logger, manifest, None)
     engine = runtime.deserialize_cuda_engine(plan)
     if engine is None:
         raise KilnError(f"TensorRT cannot load the engine that it built:{quoted(logger.errors)}Free memory, and retry.")

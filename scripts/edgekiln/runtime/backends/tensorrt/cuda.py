@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _LIBRARY = "libcuda.so.1"
 _CAPABILITY_ATTRIBUTES = (75, 76)  # major and minor
+_MULTIPROCESSORS = 16
 
 
 class Gpu:
@@ -31,11 +32,22 @@ class Gpu:
         self.name = name.value.decode(errors="replace")
         major, minor = (self._number("cuDeviceGetAttribute", key, self._device) for key in _CAPABILITY_ATTRIBUTES)
         self.capability = f"{major}.{minor}"
+        self.multiprocessors, size = (
+            self._number("cuDeviceGetAttribute", _MULTIPROCESSORS, self._device),
+            ctypes.c_size_t(),
+        )
+        self._call("cuDeviceTotalMem_v2", ctypes.byref(size), self._device)
+        self.memory = round(size.value / 2**30)  # GiB. What the system keeps for itself varies a little
         version = self._number("cuDriverGetVersion")
         self.cuda = f"{version // 1000}.{version % 1000 // 10}"
 
     def __str__(self) -> str:
         return f"{self.name} (compute capability {self.capability})"
+
+    @property
+    def module(self) -> str:
+        """Every Orin has one name, and only these tell an AGX from an NX or a Nano."""
+        return f"{self.multiprocessors} multiprocessors, {self.memory} GiB"
 
     def activate(self) -> None:
         """Share TensorRT's context, the device's primary one, on the calling thread."""

@@ -7,11 +7,13 @@ import importlib
 import importlib.util
 import logging
 import sys
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 from ...errors import KilnError
+from .cuda import Gpu
 
 RTX = "tensorrt_rtx"
+RTX_WHEEL = "tensorrt-rtx-cu12==1.7.1.116"  # what the workflow builds with. An engine loads in no other version
 _OLDEST = (8, 2)
 _log = logging.getLogger(__name__)
 
@@ -30,12 +32,12 @@ def import_tensorrt(manifest: Dict[str, Any]) -> Any:
 def _how_to_install(manifest: Dict[str, Any]) -> str:
     device, otherwise = manifest["device"], "or set PYTHON to an interpreter that has it."
     if manifest["tensorrt"]["module"] == RTX:
-        return f"Install it (pip install tensorrt-rtx-cu12), {otherwise}"
+        return f"Install it (pip install {RTX_WHEEL}), {otherwise}"
     if importlib.util.find_spec(RTX):
         return f"It has only TensorRT for RTX, whose engines are not for a {device} target. Use the device itself."
     if device.startswith("jetson"):
         return f"Use the {device} itself. There, install it (apt install python3-libnvinfer), {otherwise}"
-    return f"Install it (pip install tensorrt), {otherwise}"
+    return f"Install it (pip install tensorrt-cu12, or tensorrt-cu13 if nvidia-smi shows CUDA 13), {otherwise}"
 
 
 def version_numbers(version: str) -> Tuple[int, ...]:
@@ -62,6 +64,21 @@ def new_logger(trt: Any) -> Any:
                 _log.warning("TensorRT: %s", message.strip())
 
     return Logger()
+
+
+def start(kind: Any, logger: Any, manifest: Dict[str, Any], gpu: Optional[Gpu]) -> Any:
+    """Make a Builder or a Runtime. If CUDA cannot start, they raise TypeError, and only the logger hears why."""
+    try:
+        return kind(logger)
+    except TypeError:
+        advice = "Check that it was built for the driver's CUDA."
+        if gpu:
+            advice = f"The driver has CUDA {gpu.cuda}. Install the build for that"
+            is_jetson = manifest["device"].startswith("jetson")
+            advice += (
+                ", which comes with JetPack." if is_jetson else f": pip install tensorrt-cu{gpu.cuda.split('.')[0]}"
+            )
+        raise KilnError(f"{product_name(manifest)} could not start:{quoted(logger.errors)}{advice}") from None
 
 
 def quoted(errors: List[str]) -> str:

@@ -20,6 +20,7 @@ from .nvinfer import (
     new_logger,
     product_name,
     quoted,
+    start,
     version_numbers,
 )
 
@@ -53,6 +54,10 @@ def _check_builder_is_alike(trt: Any, gpu: Gpu, manifest: Dict[str, Any]) -> Non
         )
     if gpu.name != built["gpu"]["name"]:
         _log.warning("The engine was tuned on %s, not on this %s. %s", built["gpu"]["name"], gpu.name, _COMPILE_AGAIN)
+    elif gpu.module != built["gpu"].get("module", gpu.module):
+        _log.warning(
+            "The engine was tuned for %s, and this has %s. %s", built["gpu"]["module"], gpu.module, _COMPILE_AGAIN
+        )
 
 
 def _check_rtx_card(gpu: Gpu, manifest: Dict[str, Any]) -> None:
@@ -70,7 +75,7 @@ class _Engine:
     def __init__(self, trt: Any, gpu: Gpu, path: Path, manifest: Dict[str, Any]) -> None:
         gpu.activate()
         self.gpu, self.logger = gpu, new_logger(trt)
-        self.runtime = trt.Runtime(self.logger)
+        self.runtime = start(trt.Runtime, self.logger, manifest, gpu)
         self.engine = self.runtime.deserialize_cuda_engine(path.read_bytes())
         self.context: Any = None if self.engine is None else self.engine.create_execution_context()
         if self.context is None:

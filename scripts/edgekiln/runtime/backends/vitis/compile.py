@@ -1,15 +1,18 @@
 """Compiles a DPU kit with AMD's vai_c_tensorflow, whose exit code proves nothing, and checks what it wrote."""
 
 import contextlib
+import hashlib
 import json
 import shutil
 import subprocess
+import uuid
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
 from ...bundle.checksums import file_digest
 from ...errors import KilnError, last_lines
 from .protos import require_protobuf
+from .stages import Stage, stages_of
 from .xmodel import read_xmodel
 from .xmodel_check import check_xmodel
 
@@ -38,33 +41,45 @@ def tool_identity(manifest: Dict[str, Any]) -> str:
 def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
     _find_compiler()
     require_protobuf()  # Now, and not after minutes of compiling.
-    graph, dpu = manifest["model_file"], manifest["dpu"]
-    work, out = scratch / "work", scratch / "out"
-    (work / "compiled").mkdir(parents=True)
+    stages, out = [stage for stage in stages_of(manifest) if "graph" in stage], scratch / "out"
     out.mkdir(exist_ok=True)
-    for source in (graph, "arch.json"):  # Short relative names keep the kit's own path out of the tool and the xmodel.
+    results = []
+    for number, stage in enumerate(stages, 1):
+        name = f"{manifest['target']}{f'_stage{number}' if stages[1:] else ''}.xmodel"
+        results.append(_compile_stage(folder, manifest["dpu"], stage, scratch / f"work{number}", out / name))
+    if not stages[1:]:
+        return results[0]
+    digest = hashlib.sha256("".join(result["digest"] for result in results).encode()).hexdigest()
+    return dict(results[0], digest=digest, stages=results)
+
+
+def _compile_stage(folder: Path, dpu: Dict[str, Any], stage: Stage, work: Path, result: Path) -> Dict[str, Any]:
+    (work / "compiled").mkdir(parents=True)
+    for source in (stage["graph"], "arch.json"):  # Short relative names keep the kit's own path out of the xmodel.
         shutil.copyfile(str(folder / source), str(work / source))
+    command = [COMPILER, "--frozen_pb", stage["graph"], "--arch", "arch.json", "--output_dir", "compiled"]
+    if "stages" not in dpu:  # A stage's graph has a batch of 1 already.
+        command += ["--options", repr({"input_shape": ",".join(map(str, dpu["input"]["shape"]))})]
+    # The tool keeps an intermediate file in /tmp under this name, so no two runs may share one, even of one graph.
+    net_name = f"net_{uuid.uuid4().hex[:12]}"
+    try:
+        status, log = _run([*command, "--net_name", net_name], work)
+    finally:
+        for intermediate in Path("/tmp").glob(f"{net_name}_*org.xmodel"):
+            with contextlib.suppress(OSError):
+                intermediate.unlink()
 
-    # The tool keeps an intermediate file in /tmp under this name, so two networks must never share one.
-    net_name = f"net_{file_digest(work / graph)[:12]}"
-    shape = ",".join(map(str, dpu["input"]["shape"]))
-    command = [COMPILER, "--frozen_pb", graph, "--arch", "arch.json", "--output_dir", "compiled"]
-    command += ["--net_name", net_name, "--options", repr({"input_shape": shape})]
-    status, log = _run(command, work)
-    for intermediate in Path("/tmp").glob(f"{net_name}_*org.xmodel"):
-        with contextlib.suppress(OSError):
-            intermediate.unlink()
-
-    made, name = work / "compiled" / f"{net_name}.xmodel", f"{manifest['target']}.xmodel"
+    made = work / "compiled" / f"{net_name}.xmodel"
     meta = _require_success(made, status, log)
-    shutil.move(str(made), str(out / name))
-    xmodel = read_xmodel(out / name)
-    check_xmodel(xmodel, dpu, name, log)
-    (out / "meta.json").write_text(json.dumps(dict(meta, filename=name), indent=4) + "\n")
-    shutil.copyfile(str(made.with_name("md5sum.txt")), str(out / "md5sum.txt"))
+    shutil.move(str(made), str(result))
+    xmodel = read_xmodel(result)
+    check_xmodel(xmodel, dpu, result.name, log, stage)
+    if "stages" not in dpu:  # These two are for Vitis AI Library, which runs no chain.
+        result.with_name("meta.json").write_text(json.dumps(dict(meta, filename=result.name), indent=4) + "\n")
+        shutil.copyfile(str(made.with_name("md5sum.txt")), str(result.with_name("md5sum.txt")))
     subgraph = xmodel.on("DPU")[0]
     return {
-        "file": name,
+        "file": result.name,
         "tool": COMPILER,
         "version": xmodel.compiler_version,
         "command": command,

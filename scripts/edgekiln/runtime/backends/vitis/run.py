@@ -6,14 +6,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Dict, List, Set
+from typing import Any, Dict, List, Sequence, Set
 
 import numpy as np
 
 from ...arrays import Array, Network
 from ...errors import KilnError
-from ...tasks.pictures import to_fixed
-from .xmodel_check import match_outputs
+from .stages import Chain, Stage, stages_of
+from .xmodel_check import match_tensors
 
 VART_CONF = Path("/etc/vart.conf")
 DEFAULT_XCLBIN = Path("/usr/lib/dpu.xclbin")
@@ -24,12 +24,16 @@ _LOAD_THE_DPU = (
     "On a Kria: sudo xmutil unloadapp && sudo xmutil loadapp NAME (`sudo xmutil listapps` gives the names).\n"
     'On PYNQ: run DpuOverlay("dpu.bit") first, and this program as root. See "Loading the DPU" in README.md.'
 )
+# VART compares the fingerprints when a job starts, so the trial runs one.
 _TRIAL = """
-import sys, vart, xir
+import sys, numpy, vart, xir
 graph = xir.Graph.deserialize(sys.argv[1])
 for child in graph.get_root_subgraph().toposort_child_subgraph():
     if child.has_attr("dpu_fingerprint"):
-        vart.Runner.create_runner(child, "run")
+        runner = vart.Runner.create_runner(child, "run")
+        sides = runner.get_input_tensors(), runner.get_output_tensors()
+        buffers = [[numpy.zeros(tuple(tensor.dims), numpy.int8) for tensor in side] for side in sides]
+        runner.wait(runner.execute_async(*buffers))
 """
 
 
@@ -43,41 +47,43 @@ def open_backend(folder: Path, manifest: Dict[str, Any]) -> Network:
             f"{sys.executable} cannot import VART ({error}). This bundle runs on a {manifest['device']} whose image "
             "has the Vitis AI runtime.\nIf this is that board, set PYTHON to the interpreter that has `vart` and `xir`."
         ) from None
-    xmodel = folder / manifest["compiled"]["file"]
-    if not xmodel.is_file():
-        raise KilnError(f"{xmodel} is missing. Unpack the archive again.")
+    xmodels = [folder / each["file"] for each in manifest["compiled"].get("stages", [manifest["compiled"]])]
+    for xmodel in xmodels:
+        if not xmodel.is_file():
+            raise KilnError(f"{xmodel} is missing. Unpack the archive again.")
     _require_xclbin()
-    found = _query_fingerprints() or _try_in_child(xmodel)
+    found = _query_fingerprints() or _try_in_child(xmodels[0])
     if found and int(manifest["dpu"]["fingerprint"], 16) not in found:
         raise KilnError(
-            f"This board's DPU has fingerprint {min(found):#x}, but {xmodel.name} is compiled for "
+            f"This board's DPU has fingerprint {min(found):#x}, but {xmodels[0].name} is compiled for "
             f"{manifest['dpu']['fingerprint']}.\nLoad the design that it was built for, or set "
             f"`fingerprint: {min(found):#x}` for the target {manifest['target']} and build it again."
         )
-    graph = xir.Graph.deserialize(str(xmodel))
-    children = graph.get_root_subgraph().toposort_child_subgraph()
-    (subgraph,) = (child for child in children if child.has_attr("dpu_fingerprint"))
-    layer_names = [output["layer_name"] for output in manifest["dpu"]["outputs"]]
-    return _Dpu(graph, vart.Runner.create_runner(subgraph, "run"), layer_names, xmodel.name)
+    stages, runners = stages_of(manifest), {}
+    for stage, xmodel in zip((stage for stage in stages if "graph" in stage), xmodels):
+        graph = xir.Graph.deserialize(str(xmodel))
+        children = graph.get_root_subgraph().toposort_child_subgraph()
+        (subgraph,) = (child for child in children if child.has_attr("dpu_fingerprint"))
+        runners[stage["graph"]] = _Dpu(graph, vart.Runner.create_runner(subgraph, "run"), stage, xmodel.name)
+    return Chain(stages, manifest["dpu"]["outputs"], runners)
 
 
 class _Dpu:
-    def __init__(self, graph: Any, runner: Any, layer_names: List[str], name: str) -> None:
+    def __init__(self, graph: Any, runner: Any, stage: Stage, name: str) -> None:
         self.runner = runner
         self.graph = graph  # The runner only borrows from it.
-        (source,), results = runner.get_input_tensors(), runner.get_output_tensors()
-        self.position = source.get_attr("fix_point")
-        self.input = np.zeros(tuple(source.dims), np.int8)
+        sources, results = runner.get_input_tensors(), runner.get_output_tensors()
+        self.inputs = [np.zeros(tuple(tensor.dims), np.int8) for tensor in sources]
         self.outputs = [np.zeros(tuple(tensor.dims), np.int8) for tensor in results]
-        self.scales = [np.float32(2.0 ** -tensor.get_attr("fix_point")) for tensor in results]
-        self.order = match_outputs(layer_names, [tensor.name for tensor in results], name)
+        self.input_order = match_tensors(stage["inputs"], [tensor.name for tensor in sources], name)
+        self.output_order = match_tensors(stage["outputs"], [tensor.name for tensor in results], name)
 
-    def __call__(self, pixels: Array) -> List[Array]:
-        self.input[0] = to_fixed(pixels, self.position)
-        status = self.runner.wait(self.runner.execute_async([self.input], self.outputs))
-        if status:
-            raise KilnError(f"The DPU ended its job with status {status}. Look at `dmesg`, and load the DPU again.")
-        return [self.outputs[index][0].transpose(2, 0, 1) * self.scales[index] for index in self.order]
+    def __call__(self, inputs: Sequence[Array]) -> List[Array]:
+        for index, codes in zip(self.input_order, inputs):
+            self.inputs[index][0] = codes
+        # `wait` always returns 0. If the DPU hangs, VART ends the process with its own message.
+        self.runner.wait(self.runner.execute_async(self.inputs, self.outputs))
+        return [self.outputs[index][0] for index in self.output_order]
 
 
 def _require_xclbin() -> None:

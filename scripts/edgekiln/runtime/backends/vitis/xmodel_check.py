@@ -1,15 +1,19 @@
 """Whether an xmodel is the one that a kit asked for. The compiler writes a file even when it is of no use."""
 
-from typing import Any, Dict, List, Sequence
+from typing import Any, Dict, List, Optional, Sequence
 
 from ...errors import KilnError
+from .stages import PICTURE, Stage, tensor_name
 from .xmodel import Subgraph, XirTensor, Xmodel
 
 _SHOWN = 8
 
 
-def check_xmodel(xmodel: Xmodel, dpu: Dict[str, Any], name: str, log: str = "") -> None:
-    """Raise KilnError unless the file fits `dpu`, that section of a manifest. `log` is what the compiler printed."""
+def check_xmodel(xmodel: Xmodel, dpu: Dict[str, Any], name: str, log: str = "", stage: Optional[Stage] = None) -> None:
+    """Raise KilnError unless the file fits `dpu`, that section of a manifest, or one stage of it.
+
+    `log` is what the compiler printed.
+    """
     if not xmodel.subgraphs:
         raise KilnError(f"{name} is not compiled: it has no subgraphs. It must go through AMD's compiler, vai_c.")
     for subgraph in xmodel.on("DPU"):
@@ -19,8 +23,8 @@ def check_xmodel(xmodel: Xmodel, dpu: Dict[str, Any], name: str, log: str = "") 
                 f"target's DPU has {dpu['fingerprint']}. VART would abort on the board.\n"
                 "Compile it with the kit's arch.json, in a Vitis AI release that knows this DPU."
             )
-    _check_partition(xmodel, name, log)
-    _check_tensors(xmodel.on("DPU")[0], dpu, name)
+    _check_partition(xmodel, name, log, dpu.get("hard_swish", False))
+    _check_tensors(xmodel.on("DPU")[0], stage or {"inputs": [dpu["input"]], "outputs": dpu["outputs"]}, name)
 
 
 def match_outputs(layer_names: Sequence[str], names: Sequence[str], where: str) -> List[int]:
@@ -42,7 +46,7 @@ def match_outputs(layer_names: Sequence[str], names: Sequence[str], where: str) 
     return chosen
 
 
-def _check_partition(xmodel: Xmodel, name: str, log: str) -> None:
+def _check_partition(xmodel: Xmodel, name: str, log: str, has_replacement: bool) -> None:
     count = len(xmodel.on("DPU"))
     stranded = [f"{op.name} ({op.kind})" for op in xmodel.cpu_ops if op.kind != "fix2float"]
     if count == 1 and not stranded:
@@ -53,7 +57,13 @@ def _check_partition(xmodel: Xmodel, name: str, log: str) -> None:
     reasons = [line.strip() for line in log.splitlines() if "assigned to CPU" in line or "allocated to CPU" in line]
     if reasons:
         lines += ["vai_c said:", *_some(reasons)]
-    lines.append("Replace those layers in the model, or build for a DPU that has them.")
+    if has_replacement:
+        lines.append(
+            "The model's SiLU or Mish became hard-swish, which some releases of the compiler leave on the CPU as "
+            "hard-sigmoid and mul. If those are the ops above, set the target's `replace_activations: leaky`."
+        )
+    advice = "Otherwise replace" if has_replacement else "Replace"
+    lines.append(f"{advice} those layers in the model, or build for a DPU that has them.")
     raise KilnError("\n".join(lines))
 
 
@@ -62,14 +72,20 @@ def _some(lines: List[str]) -> List[str]:
     return [f"  {line}" for line in lines[:_SHOWN] + more]
 
 
-def _check_tensors(subgraph: Subgraph, dpu: Dict[str, Any], name: str) -> None:
-    if len(subgraph.inputs) != 1:
-        raise KilnError(f"{name} has {len(subgraph.inputs)} inputs; expected one. Was it made from this kit's graph?")
-    _check_tensor(subgraph.inputs[0], dpu["input"], f"{name}: the input")
-    layer_names = [output["layer_name"] for output in dpu["outputs"]]
-    order = match_outputs(layer_names, [tensor.name for tensor in subgraph.outputs], name)
-    for index, expected in zip(order, dpu["outputs"]):
-        _check_tensor(subgraph.outputs[index], expected, f"{name}: the output")
+def match_tensors(expected: Sequence[Dict[str, Any]], names: Sequence[str], where: str) -> List[int]:
+    """The same for a stage's inputs or outputs. The picture needs no name."""
+    if [tensor_name(each) for each in expected] != [PICTURE]:
+        return match_outputs([each["layer_name"] for each in expected], names, where)
+    if len(names) != 1:
+        raise KilnError(f"{where} has {len(names)} inputs; expected one. Was it made from this kit's graph?")
+    return [0]
+
+
+def _check_tensors(subgraph: Subgraph, stage: Stage, name: str) -> None:
+    for role, tensors in (("input", subgraph.inputs), ("output", subgraph.outputs)):
+        order = match_tensors(stage[f"{role}s"], [tensor.name for tensor in tensors], name)
+        for index, expected in zip(order, stage[f"{role}s"]):
+            _check_tensor(tensors[index], expected, f"{name}: the {role}")
 
 
 def _check_tensor(tensor: XirTensor, expected: Dict[str, Any], where: str) -> None:
