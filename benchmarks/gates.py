@@ -13,7 +13,7 @@ from benchmarks.harness import print_header, print_row
 from edgekiln.config.targets import Evaluation
 from edgekiln.datasets.dataset import Dataset, Pixels
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.graph import Model

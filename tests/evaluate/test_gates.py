@@ -13,7 +13,7 @@ from edgekiln.datasets.shapes import draw_scene
 from edgekiln.devices.onnx.export import finish
 from edgekiln.devices.vitis.kit import read_network
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.formats.onnx.quick import float_network
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx

@@ -10,7 +10,7 @@ from edgekiln.devices.vitis.fix_writer import write_fixed
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prepare import rewrite_exactly
 from edgekiln.errors import KilnError
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.model.activations import HARD_SWISH
 from edgekiln.model.nodes import Conv
 from edgekiln.quantize import statistics

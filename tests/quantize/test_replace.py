@@ -8,7 +8,7 @@ from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prepare import rewrite_exactly
 from edgekiln.errors import KilnError
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, RELU

@@ -7,7 +7,7 @@ from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.devices.vitis.fix_writer import output_names, write_fixed
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.model.nodes import Add, Conv
 from edgekiln.model.reference import run_model
 from edgekiln.quantize.pipeline import quantize_fixed

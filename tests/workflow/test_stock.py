@@ -10,7 +10,7 @@ import yaml
 from benchmarks.contenders.ours import for_kv260
 from edgekiln.devices.vitis.check_limits import check_limits
 from edgekiln.devices.vitis.fix_reader import read_fixed
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.runtime.tasks.pictures import prepare, read_picture
 from edgekiln.runtime.tasks.spec import Spec

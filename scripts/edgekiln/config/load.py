@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, cast
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -58,9 +58,7 @@ def _combinations(
             try:
                 yield name, Combination.model_validate(merge_section(Target, base, values), context=context)
             except ValidationError as error:
-                located = [
-                    cast(ErrorDetails, each | {"loc": ("targets", name, *each["loc"])}) for each in error.errors()
-                ]
+                located = [each | {"loc": ("targets", name, *each["loc"])} for each in error.errors()]
                 found = (((*place, *key[2:]), text) for key, text in _explain_all(located))
                 mistakes += [each for each in found if each not in mistakes]
 

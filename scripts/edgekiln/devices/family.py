@@ -8,14 +8,17 @@ one environment does not have another's libraries.
 import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from edgekiln.config.devices import FAMILIES
 from edgekiln.devices.operators import plan_operator_check
 from edgekiln.errors import KilnError
-from edgekiln.records.jobs import Made
-from edgekiln.records.spec import Tool
+from edgekiln.records.jobs import Input, Made
+from edgekiln.records.spec import StepSpec, Tool
+from edgekiln.records.steps import CompileKit
+from edgekiln.toolchains.vendor import identify_compiler
 
 if TYPE_CHECKING:
     from edgekiln.config.targets import Target
@@ -46,6 +49,12 @@ class Planner:
     def plan_compile(self, target: "Target", toolchain: dict[str, Any] | None) -> tuple[Tool, str]:
         """Return how the kit's `compile` reaches its tool, and the environment in which it is started."""
         raise NotImplementedError
+
+    def identify_tool(self, step: StepSpec[Input], scratch: Path) -> str | None:
+        """Return what a finished step would now find its vendor's tool to be, or None if that cannot have changed."""
+        if not isinstance(step, CompileKit) or (step.tool["own_python"] and not step.tool["search"]):
+            return None  # the tool is in a pinned environment
+        return identify_compiler(step.tool, Path(step.kit.path).parent, scratch)
 
     def default_toolchain(self, target: "Target") -> str | None:
         """Return the name of the config's toolchain that serves a target that names none."""

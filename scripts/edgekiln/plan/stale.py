@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from edgekiln.devices.family import Planner
 from edgekiln.errors import KilnError
 from edgekiln.plan.targets import Goal
-from edgekiln.records.files import RECORD, read_json
+from edgekiln.records.files import RECORD, TOOL_SUFFIX, read_json
 from edgekiln.records.jobs import Job
 from edgekiln.records.layout import WORK
 from edgekiln.records.steps import FetchSource, OfferKit
 from edgekiln.runtime.bundle.checksums import CHECKSUMS
 from edgekiln.runtime.bundle.manifest import MANIFEST
+from edgekiln.store.atomic import scratch_folder
 from edgekiln.store.memo import file_stamp
 from edgekiln.store.pins import pinned
 from edgekiln.store.verify import verify_archive
@@ -28,6 +31,19 @@ def forget_stale_downloads(jobs: Iterable[Job], lock_file: Path) -> None:
         if is_download and read_json(record)["facts"]["pin"] != pinned(lock_file, job.urls):
             record.unlink()
             Path(job.file(FetchSource.FILE).path).unlink(missing_ok=True)
+
+
+def forget_upgraded_tools(jobs: Iterable[Job], planner: Planner) -> None:
+    """A step runs again when its vendor's tool is no longer the one that made its outputs."""
+    for job in (job for job in jobs if job.tool):
+        note, outputs = Path(job.log).with_suffix(TOOL_SUFFIX), job.spec.declared_outputs().values()
+        files = [Path(job.file(output).path) for output in outputs]
+        if note.exists() and all(file.exists() for file in files):
+            # If the tool cannot be reached now, what it made still stands.
+            with suppress(KilnError), scratch_folder(Path(WORK)) as scratch:
+                if planner.identify_tool(job.spec, scratch) not in (None, note.read_text(encoding="utf-8")):
+                    for file in files:
+                        file.unlink()
 
 
 def forget_damaged_archives(goals: Iterable[Goal]) -> None:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgekiln.formats.onnx.fixed import FixedWriter
-from edgekiln.formats.onnx.writer import OnnxWriter
+from edgekiln.formats.onnx.integer import run_nodes
 from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import Fix, FixedModel
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Conv
+from edgekiln.model.nodes import Conv, Node
 from edgekiln.model.rewrite import Rewrite
 from edgekiln.quantize.activations.choice import Rounding
 from edgekiln.quantize.equalization import equalize, floored
+from edgekiln.quantize.kernels import Kernel
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.positions import ALIGNED, legal_fixes, position_for
 from edgekiln.quantize.rounding import LayerFit
@@ -41,10 +41,14 @@ class FixedFormat:
     steps: dict[str, float]
 
     def feed(self, pixels: Array) -> Array:
-        return np.ascontiguousarray(to_fixed(pixels, self.limits.input_position).transpose(2, 0, 1))
+        return to_fixed(pixels, self.limits.input_position).transpose(2, 0, 1)
 
-    def writer(self) -> OnnxWriter:
-        return FixedWriter(self.planned)
+    def kernel(self, node: Node, layer: Fix | Split | None) -> Kernel:
+        """Tensors lie in memory with their channels last, as the integer kernels take them."""
+        fixes = self.planned.fixes | ({node.name: layer} if isinstance(layer, Fix) else {})
+        inputs = list(dict.fromkeys(node.inputs))
+        run = run_nodes(FixedModel(self.planned.model, fixes), inputs, [node], [node.name])
+        return lambda tensors: run([tensors[name].transpose(1, 2, 0) for name in inputs])[0].transpose(2, 0, 1)
 
     def quantize_weights(self, fitted: LayerFit) -> tuple[Conv, Fix | Split]:
         name, model, fixes = fitted.conv.name, self.planned.model, self.planned.fixes

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.formats.onnx.quick import float_network
 from edgekiln.model.graph import Model
 from edgekiln.model.rewrite import LayerError
@@ -50,8 +50,7 @@ def run_pipeline(
     original, new_activations = model, substitutes(model, substitute) if substitute else {}
 
     def finish(used: Substitute | None, model: Model, stats: Statistics) -> _Attempt[Product]:
-        # A model with second terms is several times as slow to tune, and has little left to gain.
-        plan, tuned, refitted = tuning if tuning and used and (used != "auto" or tuning.asked) else None, None, False
+        plan, tuned, refitted = tuning if used else None, None, False
         # 3. Layer-wise reconstruction in float. Where stage 6 comes next, that serves for this one too.
         if used and (plan or not equalize):
             model, refitted = reconstruct_layerwise(model, stats, FloatFormat(model), threads).product, True
@@ -75,7 +74,7 @@ def run_pipeline(
         # 2. Activation replacement. `auto` runs the later stages for each form that it tries.
         if searches:
             assert budget, "auto needs a budget"
-            return search(model, stats, budget, finish, _network_of, threads)
+            return search(model, stats, budget, partial(finish, substitute), _network_of, threads)
         if new_activations:
             swap = Swap(model, stats, new_activations, fixed_rounding(model), threads)
             model, stats = swap.apply(swap.choose(float("inf")))

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import MISH, SWISH
 from edgekiln.model.graph import INPUT, Model
-from edgekiln.model.nodes import Add, Conv, Grid
+from edgekiln.model.nodes import Add, Conv, Grid, Node
 from edgekiln.model.scaled import ScaledModel
 from edgekiln.quantize.activations.choice import Rounding
 from edgekiln.quantize.activations.swap import Swap
 from edgekiln.quantize.equalization import equalize
+from edgekiln.quantize.kernels import Kernel, float_kernel
 from edgekiln.quantize.rounding import LayerFit
 from edgekiln.quantize.statistics import Statistics
 from edgekiln.quantize.ties import shared_grids
@@ -31,8 +31,8 @@ class QdqFormat:
         result: Array = np.rint(to_float(pixels)[0] / self.steps[INPUT]).astype(np.int8)
         return result
 
-    def writer(self) -> OnnxWriter:
-        return OnnxWriter(self.model)
+    def kernel(self, node: Node, layer: Array | None) -> Kernel:
+        return float_kernel(self.model, node, self.steps)
 
     def quantize_weights(self, fitted: LayerFit) -> tuple[Conv, Array]:
         steps = (np.maximum(fitted.peaks, 1e-12) / 127).astype(np.float32)

@@ -1,18 +1,16 @@
 """Layer-wise reconstruction: each layer is fitted on the inputs that the finished layers before it really give."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
-from onnx import helper
 
-from edgekiln.formats.onnx.session import open_session
-from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import Conv, Node
 from edgekiln.model.rewrite import LayerError
 from edgekiln.progress import progress
+from edgekiln.quantize.kernels import Kernel
 from edgekiln.quantize.regression import Observation, as_matrix, fit, fit_head, patches
 from edgekiln.quantize.rounding import LayerFit
 from edgekiln.quantize.statistics import Statistics
@@ -20,7 +18,6 @@ from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Array
 
 _MEASURED_CELLS = 1000
-_LARGEST_HALF = 65504
 
 Layer = TypeVar("Layer")
 Product = TypeVar("Product")
@@ -40,8 +37,8 @@ class NumberFormat(Protocol[Layer, Product_co]):
     def quantize_weights(self, fitted: LayerFit) -> tuple[Conv, Layer]:
         """Return the convolution with the weights that it will ship with."""
 
-    def writer(self) -> OnnxWriter:
-        """Return a fresh writer, whose `node` computes as the device does."""
+    def kernel(self, node: Node, layer: Layer | None) -> Kernel:
+        """Return a function that computes a finished node as the device does."""
 
     def finish(self, model: Model, layers: Mapping[str, Layer]) -> Product_co:
         """Return the quantized model, from the reconstructed one and what was noted of its layers."""
@@ -85,7 +82,7 @@ def reconstruct_layerwise(
                 fitted_convs[node.name] = fitted.as_conv(fitted.solution)
             node, layers[fitted.conv.name] = number_format.quantize_weights(fitted)
             del observed, fitted, problem
-        _advance(model, node, number_format, held, spent, threads)
+        _advance(model, node, number_format.kernel(node, layers.get(node.name)), held, spent, threads)
         if isinstance(node, Conv):
             outputs = dict(zip(indices[::every], (tensors[node.name] for tensors in held[::every]), strict=True))
             measured[node.name] = _measure(model, node, stats, outputs, number_format.steps.get(node.name), unrounded)
@@ -102,47 +99,17 @@ def reconstruct_layerwise(
 def _advance(
     model: Model,
     node: Node,
-    number_format: NumberFormat[Layer, Product],
+    run: Kernel,
     held: list[dict[str, Array]],
     spent: set[str],
     threads: int,
 ) -> None:
     """Run a node on every picture. Spent inputs go picture by picture, so that both are never held whole."""
-    run = _kernel(model, node, number_format)
     scratch = 16 * sum(int(np.prod(model.shapes[name])) for name in (node.name, *node.inputs))
     for tensors, output in zip(held, in_order(run, held, threads, scratch), strict=True):
         tensors[node.name] = output
         for name in spent:
             del tensors[name]
-
-
-def _kernel(
-    model: Model, node: Node, number_format: NumberFormat[Layer, Product]
-) -> Callable[[dict[str, Array]], Array]:
-    """One node in onnxruntime, from held tensors to a held tensor."""
-    writer = number_format.writer()
-    graph = writer.proto.graph
-    half, single, byte = (helper.np_dtype_to_tensor_dtype(np.dtype(kind)) for kind in ("f2", "f4", "i1"))
-    inputs = {}
-    for name in dict.fromkeys(node.inputs):
-        graph.input.append(
-            helper.make_tensor_value_info(name, byte if name in number_format.steps else half, [1, *model.shapes[name]])
-        )
-        if name in number_format.steps:
-            inputs[name] = writer.op("DequantizeLinear", name, writer.constant(number_format.steps[name]))
-        else:
-            inputs[name] = writer.op("Cast", name, to=single)
-    result = writer.node(node, [inputs[name] for name in node.inputs])
-    if node.name in number_format.steps:
-        result = writer.op(
-            "QuantizeLinear", result, writer.constant(number_format.steps[node.name]), writer.constant(0, np.int8)
-        )
-    else:
-        result = writer.op("Cast", writer.clip(result, -_LARGEST_HALF, _LARGEST_HALF), to=half)
-    graph.output.append(helper.make_tensor_value_info(result, byte if node.name in number_format.steps else half, None))
-    session = open_session(writer.proto)
-    # The copy frees the result from the session's memory pool, which would otherwise live as long as it does.
-    return lambda tensors: session.run(None, {name: tensors[name][None] for name in inputs})[0][0].copy()
 
 
 def _unrounded_outputs(fitted: LayerFit, pictures: list[Observation], step: float) -> Array:
@@ -156,8 +123,8 @@ def _measure(
 ) -> tuple[float, float, float]:
     """Both signal-to-noise ratios, and what the layer's own error costs."""
     samples = [stats.samples[conv.name][index] for index in outputs]
-    flat = (output.reshape(len(output), -1) for output in outputs.values())
-    got = np.hstack([output[:, sample.cells] for output, sample in zip(flat, samples, strict=True)]) * np.float64(
+    pairs = zip(outputs.values(), samples, strict=True)
+    got = np.hstack([output[:, *np.divmod(sample.cells, output.shape[2])] for output, sample in pairs]) * np.float64(
         step or 1
     )
     wanted = conv.activation(stats.targets[conv.name](np.hstack([sample.values for sample in samples])))

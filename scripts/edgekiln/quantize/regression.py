@@ -83,20 +83,24 @@ def as_matrix(conv: Conv) -> Array:
 
 def patches(conv: Conv, pictures: Sequence[Observation]) -> Array:
     """Groups x inputs x cells: what the kernel sees at the sampled cells, and then a 1."""
-    ends = np.cumsum([len(observed.sample.cells) for observed in pictures])
-    result = np.ones((conv.groups, conv.weight[0].size + 1, ends[-1]), np.float32)
-    top, left, bottom, right = conv.pads
-    for (source, sample), end in zip(pictures, ends, strict=True):
-        padded = np.pad(source, ((0, 0), (top, bottom), (left, right))) if any(conv.pads) else source
-        width = padded.shape[2]
-        row, column = np.divmod(sample.cells, (width - conv.span[1]) // conv.stride[1] + 1)
-        down, across = (np.arange(0, span, conv.dilation) for span in conv.span)
-        places = (
-            (down[:, None] * width + across).reshape(-1, 1) + row * conv.stride[0] * width + column * conv.stride[1]
-        )
-        taken = padded.reshape(len(padded), -1).take(places, axis=1)
-        result[:, :-1, end - len(row) : end] = taken.reshape(conv.groups, -1, len(row))
+    cells = np.concatenate([_windows(conv, *observed) for observed in pictures])
+    result = np.ones((conv.groups, conv.weight[0].size + 1, len(cells)), np.float32)
+    result[:, :-1] = cells.transpose(2, 1, 0).reshape(conv.groups, -1, len(cells))
     return result
+
+
+def _windows(conv: Conv, source: Array, sample: OutputSample) -> Array:
+    """Cells x taps x channels."""
+    (channels, height, width), (top, left, _, right) = source.shape, conv.pads
+    row, column = np.divmod(sample.cells, (left + width + right - conv.span[1]) // conv.stride[1] + 1)
+    down, across = (np.arange(0, span, conv.dilation) for span in conv.span)
+    rows, columns = (
+        (row * conv.stride[0] - top)[:, None, None] + down[:, None],
+        (column * conv.stride[1] - left)[:, None, None] + across,
+    )
+    taken: Array = source.transpose(1, 2, 0)[rows.clip(0, height - 1), columns.clip(0, width - 1)]
+    taken[(rows < 0) | (rows >= height) | (columns < 0) | (columns >= width)] = 0
+    return taken.reshape(len(row), -1, channels)
 
 
 def _moments(conv: Conv, pictures: Sequence[Observation], target: Affine, threads: int) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 RECORD = "step.json"  # what a step read and made
+TOOL_SUFFIX = ".tool"  # beside a step's log: the vendor's tool that made its outputs
 FAILURE_SUFFIX = ".failed"  # in place of .log: why the step failed
 
 

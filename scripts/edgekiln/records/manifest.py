@@ -20,6 +20,7 @@ class StepKey(TypedDict):
     settings: dict[str, Any]
     inputs: dict[str, Any]  # each one's digest; None for a folder. Those of a list are `name/0`, `name/1` and so on
     vendor_tool: NotRequired[str]
+    cpu: NotRequired[str]  # only where the result may depend on it
 
 
 class StepRecord(StepKey):

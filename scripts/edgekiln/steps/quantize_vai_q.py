@@ -6,7 +6,8 @@ from edgekiln.datasets.dataset import Pixels, load_dataset
 from edgekiln.devices.vitis.plan import QuantizeVaiQ
 from edgekiln.devices.vitis.quantizing import budget_of
 from edgekiln.devices.vitis.smartcam import BLUE_FIRST, for_smartcam
-from edgekiln.devices.vitis.vai_q import identify_vai_q, quantize_with_vai_q
+from edgekiln.devices.vitis.toolchain import identify_vai_q
+from edgekiln.devices.vitis.vai_q import quantize_with_vai_q
 from edgekiln.errors import KilnError
 from edgekiln.model.files import load_model
 from edgekiln.model.nodes import Opaque
@@ -20,8 +21,8 @@ from edgekiln.steps.common.exports import (
     write_export,
 )
 from edgekiln.steps.common.runner import Step, run_step
-from edgekiln.steps.common.vendor import open_toolchain
 from edgekiln.store.atomic import scratch_folder
+from edgekiln.toolchains.vendor import open_toolchain
 
 
 def quantize_vai_q(step: Step, job: QuantizeVaiQ[Path]) -> None:

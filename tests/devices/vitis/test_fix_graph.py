@@ -11,7 +11,8 @@ from edgekiln.devices.vitis.prepare import prepare
 from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.protos import constant_value, read_graphdef, to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.fixed import reference_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, MISH, SWISH, Activation
 from edgekiln.model.fixed import Fix, FixedModel
 from edgekiln.model.graph import INPUT
@@ -56,7 +57,7 @@ def test_the_simulator_reproduces_amds_outputs_exactly(name):
     with np.load(amd_file(name, ".npz")) as stored:
         keys = [name.replace("/", "__") for name in output_names(fixed)]
         assert {"input", *keys} == set(stored.files)
-        heads = fixed_network(fixed, truncate=False)(stored["input"])
+        heads = reference_network(fixed, truncate=False)(stored["input"])
         for key, output, head in zip(keys, fixed.model.outputs, heads, strict=True):
             np.testing.assert_array_equal(head.transpose(1, 2, 0) * 2.0 ** fixed.fixes[output].output, stored[key])
 

@@ -16,7 +16,8 @@ from edgekiln.devices.vitis.prepare import prepare
 from edgekiln.devices.vitis.support import check_kinds
 from edgekiln.errors import KilnError
 from edgekiln.formats.graphdef.protos import read_graphdef
-from edgekiln.formats.onnx.fixed import fixed_network
+from edgekiln.formats.onnx.fixed import reference_network
+from edgekiln.formats.onnx.integer import fixed_network
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.activations import LOGISTIC, TANH
@@ -97,7 +98,7 @@ def test_the_file_has_accepted_ops_keeps_the_limits_and_follows_the_float_model(
     back = read_fixed(tmp_path / "graph.pb", fixed.model.spec)
     assert check_limits(back) == []
     pictures = scenes(original, 2, 8)
-    networks = fixed_network(back), fixed_network(fixed), onnx_network(to_onnx(original))
+    networks = fixed_network(back), reference_network(fixed), onnx_network(to_onnx(original))
     for found, written, expected in zip(*(zip(*map(each, pictures), strict=True) for each in networks), strict=True):
         np.testing.assert_array_equal(found, written)
         assert np.std(np.subtract(found, expected)) < 0.1 * np.std(expected)
@@ -112,7 +113,7 @@ def test_tensorflow_computes_what_the_simulator_does(tmp_path):
         write_fixed(fixed, folder / "graph.pb")
         (folder / "outputs.json").write_text(json.dumps(output_names(fixed)))
         np.save(folder / "pixels.npy", pixels_for(fixed.model))
-        expected[folder] = fixed_network(fixed, truncate=False)(pixels_for(fixed.model))
+        expected[folder] = reference_network(fixed, truncate=False)(pixels_for(fixed.model))
     run_script(tensorflow_1_15(), Path(__file__).with_name("run_in_tensorflow.py"), *expected)
     for folder, outputs in expected.items():
         with np.load(folder / "found.npz") as found:

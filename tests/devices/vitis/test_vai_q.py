@@ -10,7 +10,8 @@ import pytest
 
 from edgekiln.devices.vitis.fix_reader import read_fixed
 from edgekiln.devices.vitis.kit import limit_gates, read_network
-from edgekiln.devices.vitis.vai_q import identify_vai_q, quantize_with_vai_q
+from edgekiln.devices.vitis.toolchain import identify_vai_q
+from edgekiln.devices.vitis.vai_q import quantize_with_vai_q
 from edgekiln.errors import KilnError
 from edgekiln.model.activations import HARD_SWISH, MISH, RELU6, SWISH
 from edgekiln.model.reference import run_model

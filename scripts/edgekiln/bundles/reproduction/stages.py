@@ -16,10 +16,11 @@ _CAUSES = {
     "environment": "environment",
     "libraries": "library version",
     "vendor_tool": "tool version",
+    "cpu": "CPU",
 }
 _FLOATING_POINT = (
-    "Its inputs, settings, code and environment are the same. That leaves floating point, which rounds differently "
-    "on another type of CPU."
+    "Its inputs, settings, code and environment are the same. That leaves floating point, which should round alike on "
+    "any x86-64 CPU with AVX2. Please report this, with both CPUs and versions of glibc."
 )
 _ENGINE_INPUTS = ("tool", "version", "flags", "gpu", "machine")
 _OF_THE_BUILD = ("provenance", "files", "compiled", "kind")
@@ -98,10 +99,7 @@ def compare_kits(
     if not found:
         return None
     makers = changes(original["provenance"]["edgekiln"], rebuilt["provenance"]["edgekiln"])
-    unchanged = (
-        "Every earlier stage gave the same. That leaves edits to edgekiln that were never committed, or for the known "
-        "answer, floating point on another type of CPU."
-    )
+    unchanged = "Every earlier stage gave the same. That leaves edits to edgekiln that were never committed."
     return Divergence("assemble_kit", list(map(str, found)), [f"edgekiln's {each}" for each in makers] or [unchanged])
 
 

@@ -8,7 +8,7 @@ from edgekiln.devices.vitis.fix_reader import STAGES, read_fixed, read_stages
 from edgekiln.devices.vitis.fix_writer import ACTIVATION_SUFFIX, stage_input, write_fixed
 from edgekiln.devices.vitis.prototxt import layer_names
 from edgekiln.devices.vitis.stages import split_stages
-from edgekiln.formats.onnx.fixed import fixed_network, fixed_part
+from edgekiln.formats.onnx.integer import fixed_network, fixed_part
 from edgekiln.model.fixed import FixedModel
 from edgekiln.model.nodes import Opaque
 from edgekiln.records.files import write_json

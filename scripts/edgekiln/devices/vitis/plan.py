@@ -10,13 +10,14 @@ from edgekiln.devices.family import ExportInputs, Planner
 from edgekiln.devices.operators import plan_operator_check
 from edgekiln.devices.vitis.arch import read_arch
 from edgekiln.devices.vitis.dpu import Dpu, stock_fingerprint
-from edgekiln.devices.vitis.toolchain import COMPILER, IMAGES, QUANTIZED_GRAPH, QUANTIZER, how_to_get
+from edgekiln.devices.vitis.toolchain import COMPILER, IMAGES, QUANTIZED_GRAPH, QUANTIZER, how_to_get, identify_vai_q
 from edgekiln.records.export import Substitute
 from edgekiln.records.jobs import Input, Job, Made
 from edgekiln.records.spec import After, File, Local, Output, Search, StepSpec, Tool
 from edgekiln.records.steps import EXPORT_FILE, MODEL_FILE
 from edgekiln.records.verdict import MAX_LOSS
 from edgekiln.toolchains.select import discover, from_settings
+from edgekiln.toolchains.vendor import open_toolchain
 
 if TYPE_CHECKING:
     from edgekiln.config.targets import Target
@@ -116,6 +117,12 @@ class VitisPlanner(Planner):
 
     def plan_compile(self, target: "Target", toolchain: dict[str, Any] | None) -> tuple[Tool, str]:
         return _tool(COMPILER, toolchain), "base"
+
+    def identify_tool(self, step: StepSpec[Input], scratch: Path) -> str | None:
+        if not isinstance(step, QuantizeVaiQ):
+            return super().identify_tool(step, scratch)
+        toolchain, timeout = open_toolchain(step.tool)
+        return identify_vai_q(toolchain, scratch / "job", timeout=timeout)
 
     def without_tools(self, target: "Target") -> str:
         return "With `quantizer: edgekiln`, " if target.quantizer == QUANTIZER else ""

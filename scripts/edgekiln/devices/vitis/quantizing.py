@@ -5,6 +5,7 @@ import math
 from functools import partial
 
 from edgekiln.devices.vitis.dpu import Dpu
+from edgekiln.devices.vitis.fit import DpuFit
 from edgekiln.devices.vitis.plan import PrepareDpu
 from edgekiln.devices.vitis.smartcam import smartcam_fault
 from edgekiln.devices.vitis.speed import cycles_allowed
@@ -36,9 +37,8 @@ def budget_of(notes: DpuNotes) -> Budget | None:
     if "max_loss" not in notes:
         return None
     dpu = Dpu.from_fingerprint(notes["fingerprint"])
-    return Budget(
-        notes["max_loss"],
-        partial(layer_cycles, dpu=dpu),
-        notes.get("longest", math.inf),
-        "leaky" in dpu.conv.activations,
-    )
+
+    def fits(model: Model) -> bool:
+        return not any(fault for conv in model.convs for fault in DpuFit(dpu, None).oversize(conv))
+
+    return Budget(notes["max_loss"], partial(layer_cycles, dpu=dpu), notes.get("longest", math.inf), fits)

@@ -50,7 +50,7 @@ def cycles_allowed(device: str, min_fps: float) -> float:
 def require_speed(model: Model, dpu: Dpu, device: str, substitute: Substitute | None, min_fps: float) -> None:
     """Raise KilnError if the quickest form that the target allows is too slow."""
     can_be_leaky = bool(replaceable(model)) and "leaky" in dpu.conv.activations
-    speed = estimate(model, dpu, device, "leaky" if can_be_leaky and substitute == "auto" else substitute)
+    speed = estimate(model, dpu, device, "leaky" if substitute == "auto" else substitute)
     if speed["dpu_fps"] < min_fps:
         leaky = estimate(model, dpu, device, "leaky")["dpu_fps"] if can_be_leaky else 0
         other = f"`replace_activations: leaky` (about {leaky:g} fps), " if leaky >= min_fps else ""

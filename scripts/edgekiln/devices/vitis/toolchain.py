@@ -1,9 +1,23 @@
 """AMD's tools, and how to get them. Planning imports this, so it needs the standard library alone."""
 
-from edgekiln.runtime.backends.vitis.compile import COMPILER, IMAGE, LICENCE
+from pathlib import Path
 
-__all__ = ["COMPILER", "IMAGES", "QUANTIZED_GRAPH", "QUANTIZER", "how_to_get"]
+from edgekiln.errors import KilnError
+from edgekiln.runtime.backends.vitis.compile import COMPILER, IMAGE, IN_AMD_ENVIRONMENT, LICENCE
+from edgekiln.toolchains.base import Toolchain
 
+__all__ = [
+    "COMPILER",
+    "IMAGES",
+    "QUANTIZED_GRAPH",
+    "QUANTIZER",
+    "SCRIPT",
+    "how_to_get",
+    "identify_vai_q",
+    "write_script",
+]
+
+SCRIPT = "in_vitis_ai.sh"
 QUANTIZER = "vai_q_tensorflow"
 QUANTIZED_GRAPH = "quantize_eval_model.pb"  # what the quantizer writes, and the compiler reads
 
@@ -26,3 +40,18 @@ def how_to_get(program: str = COMPILER) -> str:
         f"  - put {program} on PATH\n"
         "  - name another image, an Apptainer file or an ssh host under `toolchains:` in config.yaml"
     )
+
+
+def identify_vai_q(toolchain: Toolchain, scratch: Path, *, timeout: float) -> str:
+    """For cache keys: the image's digest, and a checksum of the tool's script and of its conda packages' names."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    write_script(scratch)
+    probe = f'tool=$(command -v {QUANTIZER}) && {{ cat "$tool"; ls "${{tool%/*}}/../conda-meta" 2>/dev/null; }} | cksum'
+    result = toolchain.run(scratch, ["/bin/sh", SCRIPT, "/bin/sh", "-c", probe], timeout=timeout)
+    if result.returncode:
+        raise KilnError(f"There is no {QUANTIZER} in {toolchain.describe()}.\n{how_to_get(QUANTIZER)}")
+    return f"{toolchain.identity()} {QUANTIZER} {result.output.strip().splitlines()[-1]}".strip()
+
+
+def write_script(folder: Path) -> None:
+    (folder / SCRIPT).write_text(f"tool={QUANTIZER}\n{IN_AMD_ENVIRONMENT}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgekiln.devices.templates import render
 from edgekiln.devices.vitis.fix_reader import read_fixed
-from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH, QUANTIZER, how_to_get
+from edgekiln.devices.vitis.toolchain import QUANTIZED_GRAPH, QUANTIZER, SCRIPT, how_to_get, write_script
 from edgekiln.errors import KilnError, last_lines
 from edgekiln.formats.graphdef.protos import to_bytes
 from edgekiln.formats.graphdef.writer import to_graphdef
@@ -17,12 +17,11 @@ from edgekiln.model.activations import HARD_SWISH, RELU6, SWISH
 from edgekiln.model.graph import INPUT, Model
 from edgekiln.model.nodes import InsertZeros
 from edgekiln.runtime.arrays import Array
-from edgekiln.runtime.backends.vitis.compile import IN_AMD_ENVIRONMENT
 from edgekiln.toolchains.base import Toolchain
 
 BATCH_SIZE = 10
 _ACTIVATIONS = {"linear", "relu", "relu6", "leaky", "hard_swish", "hard_sigmoid"}
-_GRAPH, _PIXELS, _SCRIPT, _RESULTS = "frozen_graph.pb", "calibration.npy", "in_vitis_ai.sh", "quantize_results"
+_GRAPH, _PIXELS, _RESULTS = "frozen_graph.pb", "calibration.npy", "quantize_results"
 
 
 def quantize_with_vai_q(
@@ -52,21 +51,6 @@ def quantize_with_vai_q(
     return quantized
 
 
-def identify_vai_q(toolchain: Toolchain, scratch: Path, *, timeout: float) -> str:
-    """For cache keys: the image's digest, and a checksum of the tool's script and of its conda packages' names."""
-    scratch.mkdir(parents=True, exist_ok=True)
-    _write_script(scratch)
-    probe = f'tool=$(command -v {QUANTIZER}) && {{ cat "$tool"; ls "${{tool%/*}}/../conda-meta" 2>/dev/null; }} | cksum'
-    result = toolchain.run(scratch, ["/bin/sh", _SCRIPT, "/bin/sh", "-c", probe], timeout=timeout)
-    if result.returncode:
-        raise KilnError(f"There is no {QUANTIZER} in {toolchain.describe()}.\n{how_to_get(QUANTIZER)}")
-    return f"{toolchain.identity()} {QUANTIZER} {result.output.strip().splitlines()[-1]}".strip()
-
-
-def _write_script(folder: Path) -> None:
-    (folder / _SCRIPT).write_text(f"tool={QUANTIZER}\n{IN_AMD_ENVIRONMENT}")
-
-
 def _refuse_other_layers(model: Model) -> None:
     for node in model.nodes:
         if isinstance(node, InsertZeros):
@@ -93,7 +77,7 @@ def _write_job(model: Model, pixels: Sequence[Array], folder: Path) -> list[str]
         __package__, "input_fn.py.j2", pixels=_PIXELS, batches=batches, batch_size=BATCH_SIZE, input=INPUT
     )
     (folder / "calibration_input.py").write_text(input_fn)
-    _write_script(folder)
+    write_script(folder)
     flags = {
         "input_frozen_graph": _GRAPH,
         "input_nodes": INPUT,
@@ -108,4 +92,4 @@ def _write_job(model: Model, pixels: Sequence[Array], folder: Path) -> list[str]
         flags["replace_sigmoid"] = "1"
     if RELU6 in activations:
         flags["replace_relu6"] = "0"  # or the tool would make them plain ReLUs, which the DPU does not need
-    return ["/bin/sh", _SCRIPT, QUANTIZER, "quantize", *(word for flag in flags for word in (f"--{flag}", flags[flag]))]
+    return ["/bin/sh", SCRIPT, QUANTIZER, "quantize", *(word for flag in flags for word in (f"--{flag}", flags[flag]))]

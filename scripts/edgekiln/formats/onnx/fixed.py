@@ -1,11 +1,11 @@
-"""Simulates a fixed-point model in onnxruntime, rounding and saturating where the hardware does."""
+"""Simulates a fixed-point model in plain floats, rounding and saturating where the hardware does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto
 
-from edgekiln.formats.onnx.session import onnx_network, open_session
+from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SIGMOID, HARD_SWISH, Activation
 from edgekiln.model.fixed import HARD_SIGMOID_GAIN, Fix, FixedModel
@@ -15,7 +15,7 @@ from edgekiln.runtime.arrays import Array, Network
 from edgekiln.runtime.tasks.pictures import to_fixed
 
 
-def fixed_network(fixed: FixedModel, outputs: Sequence[str] | None = None, *, truncate: bool = True) -> Network:
+def reference_network(fixed: FixedModel, outputs: Sequence[str] | None = None, *, truncate: bool = True) -> Network:
     """A function from prepared pixels to the heads (or the named tensors), as real numbers on their grids.
 
     A board truncates pixel / 256 to int8. Without `truncate` it is rounded, as TensorFlow does with the same graph.
@@ -27,26 +27,6 @@ def fixed_network(fixed: FixedModel, outputs: Sequence[str] | None = None, *, tr
         return np.ascontiguousarray(values.transpose(2, 0, 1)[None], np.float32)
 
     return onnx_network(FixedWriter(fixed).build(outputs), feed)
-
-
-def fixed_part(
-    fixed: FixedModel, inputs: Sequence[str], outputs: Sequence[str]
-) -> Callable[[Sequence[Array]], list[Array]]:
-    """A function from some tensors to later ones, all as int8 and height x width x channels."""
-    writer, needed, nodes = FixedWriter(fixed), set(outputs), list[Node]()
-    for node in reversed(fixed.model.nodes):
-        if node.name in needed and node.name not in inputs:
-            needed.update(node.inputs)
-            nodes.insert(0, node)
-    session = open_session(writer.build_part(inputs, nodes, outputs))
-    steps = {name: np.float32(2.0 ** -fixed.fixes[name].output) for name in (*inputs, *outputs)}
-
-    def run(codes: Sequence[Array]) -> list[Array]:
-        feeds = {name: each.transpose(2, 0, 1)[None] * steps[name] for name, each in zip(inputs, codes, strict=True)}
-        results = zip(outputs, session.run(None, feeds), strict=True)
-        return [(each[0] / steps[name]).astype(np.int8).transpose(1, 2, 0) for name, each in results]
-
-    return run
 
 
 class FixedWriter(OnnxWriter):
@@ -66,7 +46,7 @@ class FixedWriter(OnnxWriter):
         assert fix.before_activation is not None
         codes = self.op("Cast", self.codes(self.conv(node, *inputs), fix.before_activation), to=TensorProto.INT32)
         flat = self.op("Reshape", codes, self.constant([-1], np.int64))
-        results = self.op("GatherElements", self.constant(_table(node.activation, fix)), flat)
+        results = self.op("GatherElements", self.constant(activation_table(node.activation, fix)), flat)
         return self.op("Reshape", results, self.constant([-1, *self.model.shapes[node.name]], np.int64))
 
     def codes(self, source: str, position: int) -> str:
@@ -78,7 +58,7 @@ class FixedWriter(OnnxWriter):
         return self.op("Mul", self.codes(source, position), self.constant(2.0**-position))
 
 
-def _table(activation: Activation, fix: Fix) -> Array:
+def activation_table(activation: Activation, fix: Fix) -> Array:
     """What the DPU's chain of nodes gives for each of its 256 inputs. Negative codes count from the end."""
     assert fix.before_activation is not None and fix.gate is not None
 

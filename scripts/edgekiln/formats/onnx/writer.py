@@ -58,23 +58,24 @@ class OnnxWriter:
         self._write({INPUT: self.input()}, self.model.nodes)
         if self.model.tail and not outputs:
             self.tail(self.model.tail)
-        return self._declare([INPUT], [] if self.proto.graph.output else outputs or self.model.outputs)
+        return self._with_ends([INPUT], [] if self.proto.graph.output else outputs or self.model.outputs)
 
     def build_part(self, inputs: Sequence[str], nodes: Sequence[Node], outputs: Sequence[str]) -> onnx.ModelProto:
         self._write({name: name for name in inputs}, nodes)
-        return self._declare(inputs, outputs)
+        return self._with_ends(inputs, outputs)
 
     def _write(self, tensors: dict[str, str], nodes: Sequence[Node]) -> None:
         for node in nodes:
             self._scope, self._count = node.name, 0
             tensors[node.name] = self._name(self.node(node, [tensors[name] for name in node.inputs]), node.name)
 
-    def _declare(self, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
+    def _with_ends(self, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
         for group, names in ((self.proto.graph.input, inputs), (self.proto.graph.output, outputs)):
-            group.extend(
-                helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *self.model.shapes[name]]) for name in names
-            )
+            group.extend(map(self.declare, names))
         return self.proto
+
+    def declare(self, name: str) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *self.model.shapes[name]])
 
     def tail(self, tail: Tail) -> None:
         carried = onnx.load_from_string(tail.onnx)

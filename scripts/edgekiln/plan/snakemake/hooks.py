@@ -17,6 +17,7 @@ from snakemake.deployment.conda import Env
 from snakemake.exceptions import CreateCondaEnvironmentException, WorkflowError
 
 from edgekiln.config import machine
+from edgekiln.devices.family import planner_of
 from edgekiln.errors import KilnError, did_you_mean
 from edgekiln.plan.checks import find_obstacle
 from edgekiln.plan.conda import provide_conda
@@ -26,7 +27,7 @@ from edgekiln.plan.project import HELP
 from edgekiln.plan.snakemake.locks import hold_project
 from edgekiln.plan.snakemake.terminal import quieten_terminal
 from edgekiln.plan.snakemake.wiring import Wiring
-from edgekiln.plan.stale import forget_damaged_archives, forget_stale_downloads
+from edgekiln.plan.stale import forget_damaged_archives, forget_stale_downloads, forget_upgraded_tools
 from edgekiln.plan.summary import list_targets, summarize
 from edgekiln.plan.withdrawal import forget_marked_reports
 
@@ -132,6 +133,8 @@ class _Build:
             failure_file(job).unlink(missing_ok=True)
         with _ending_on_errors():
             forget_stale_downloads(jobs, self.project.lock_file)
+        for goal in (self.project.goals[name] for name in goals):
+            forget_upgraded_tools(goal.archive.job.chain, planner_of(self.project.config.targets[goal.target].family))
         forget_marked_reports(self.project, goals)
         forget_damaged_archives(self.project.goals[goal] for goal in goals)
 

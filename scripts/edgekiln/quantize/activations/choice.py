@@ -14,13 +14,14 @@ import numpy as np
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Grid
 from edgekiln.quantize.activations.curves import Curve, Form
-from edgekiln.quantize.equalization import floored, tail_powers
+from edgekiln.quantize.equalization import tail_powers
 from edgekiln.quantize.noise import clipping_error, rounding_error
 from edgekiln.quantize.statistics import TAIL_POWER, Statistics
 from edgekiln.quantize.ties import PINNED, tie_count
 from edgekiln.runtime.arrays import Array
 
 _SWEEPS = 2
+_LEAST_COST = 0.1
 _LANES = 16  # a DPU works on this many channels at once, so copies come in such sets
 _HEADROOM = 1.4  # the clipping bound is loose for rare peaks, and these activations have little else near their top
 
@@ -37,7 +38,13 @@ class Rounding:
 class Choice(NamedTuple):
     forms: Array  # for each tie
     limits: dict[str, float]  # for each grid that holds a smooth activation
-    cost: float  # what the misfit and those grids' rounding are expected to cost the results
+    costs: Array  # for each tie, what the misfit and those grids' rounding are expected to cost the results
+    times: Array  # for each tie, what its second term adds
+    relus: frozenset[str] = frozenset()  # the convolutions that take ReLU in place of their new activation
+
+    @property
+    def cost(self) -> float:
+        return float(self.costs.sum())
 
 
 class Chooser:
@@ -59,7 +66,7 @@ class Chooser:
         # What a channel's values are multiplied by, in each term. The last convolution of a tie speaks for it.
         clips, is_smooth = np.zeros_like(self._misfit), np.zeros(len(self._misfit), bool)
         for name, fits in curves.items():
-            costs = floored(stats.channels[name].cost_after)
+            costs = channel_costs(stats, name)
             np.add.at(self._misfit, ties[name], np.array([fit.error * costs for fit in fits]).T)
             for index, (form, fit) in enumerate(zip(forms, fits, strict=True)):
                 clips[ties[name], index] = np.square(form.outer) @ (fit.inner / _HEADROOM) ** TAIL_POWER
@@ -69,7 +76,7 @@ class Chooser:
         for node in model.nodes:
             kept = is_smooth[ties[node.name]] & (ties[node.name] != PINNED) | (node.name in curves)
             if node.name in rounding.grids and node.grid is Grid.OWN and kept.any():
-                tie, costs = ties[node.name][kept], floored(stats.channels[node.name].cost_after)[kept, None]
+                tie, costs = ties[node.name][kept], channel_costs(stats, node.name)[kept, None]
                 times = rounding.roundings if node.name in curves else 1
                 tails = tail_powers(model, stats, node.name)[kept, None]
                 parts[rounding.grids[node.name]].append((tie, times * costs * rounds, costs * tails * clips[tie]))
@@ -99,7 +106,9 @@ class Chooser:
             doubled[family[order[: counts[int(np.append(0, gains[order].cumsum())[counts].argmax())]]]] = True
         charges = np.where(self._is_pair == doubled[:, None], 0, np.inf)
         costs, limits = self._descend(charges)
-        return Choice((costs + charges).argmin(axis=1), limits, float((costs + charges).min(axis=1).sum()))
+        return Choice(
+            (costs + charges).argmin(axis=1), limits, (costs + charges).min(axis=1), np.where(doubled, self._prices, 0)
+        )
 
     def _descend(self, charges: Array) -> tuple[Array, dict[str, float]]:
         """Return the cost of each tie in each form, and the limits that it is the cost at."""
@@ -111,6 +120,13 @@ class Chooser:
             best = int((others + charges[ties] + noise).min(axis=2).sum(axis=1).argmin())
             noises[grid], limits[grid], costs[ties] = noise[best], float(self._limits[best]), others + noise[best]
         return costs, limits
+
+
+def channel_costs(stats: Statistics, name: str) -> Array:
+    """Return the costs with a floor for inactive channels. Before equalization a mean would be that of one outlier."""
+    costs = stats.channels[name].cost_after
+    result: Array = costs + _LEAST_COST * np.median(costs) + 1e-20
+    return result
 
 
 def _by_tie(ties: Array, *values: Array) -> tuple[Array, ...]:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edgekiln.errors import KilnError
-from edgekiln.formats.onnx.writer import OnnxWriter
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, RELU, SWISH, Activation
 from edgekiln.model.graph import Model
-from edgekiln.model.nodes import Conv
+from edgekiln.model.nodes import Conv, Node
 from edgekiln.model.rewrite import Rewrite, SecondTerms
+from edgekiln.quantize.kernels import Kernel, float_kernel
 from edgekiln.quantize.rounding import LayerFit
 from edgekiln.records.export import Substitute
 from edgekiln.runtime.arrays import Array
@@ -54,7 +54,9 @@ def describe_replacement(original: Model, model: Model, substitute: Substitute, 
     doubled = sum(each.doubled for each in terms)
     also = f", and then tuned on {tuned_samples:,} augmented samples of them" if tuned_samples else ""
     old = " and ".join(sorted({conv.activation.kind.capitalize() for conv in convs}))
-    new = "leaky" if substitute == "leaky" else "hard-swish"
+    relus = sum(model.by_name[conv.name].activation == RELU for conv in convs) * (substitute == "auto")
+    new = "leaky" if substitute == "leaky" else "ReLU" if relus == len(convs) else "hard-swish"
+    new += f" ({relus} of them ReLU)" * (0 < relus < len(convs))
     summary = (
         f"The DPU has no {old}, so {len(convs)} layers now use a fitted {new}, "
         f"and all weights were refitted on the calibration pictures{also}. This changes the model's outputs."
@@ -87,8 +89,8 @@ class FloatFormat:
     def feed(self, pixels: Array) -> Array:
         return np.asarray(to_float(pixels)[0], np.float16)
 
-    def writer(self) -> OnnxWriter:
-        return OnnxWriter(self.model)
+    def kernel(self, node: Node, layer: None) -> Kernel:
+        return float_kernel(self.model, node, self.steps)
 
     def quantize_weights(self, fitted: LayerFit) -> tuple[Conv, None]:
         return fitted.as_conv(fitted.solution), None

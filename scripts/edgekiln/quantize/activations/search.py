@@ -2,32 +2,34 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from edgekiln.formats.onnx.quick import float_network
+from edgekiln.model.activations import RELU
 from edgekiln.model.graph import Model
+from edgekiln.model.nodes import Conv
 from edgekiln.quantize.activations.choice import Choice
 from edgekiln.quantize.activations.replace import substitutes, with_activations
-from edgekiln.quantize.activations.swap import Swap
+from edgekiln.quantize.activations.swap import Prices, Swap
+from edgekiln.quantize.activations.widen import densified
 from edgekiln.quantize.distillation.augmentation import augment
 from edgekiln.quantize.fixed_point import fixed_rounding
 from edgekiln.quantize.statistics import Statistics, spread
 from edgekiln.quantize.workers import in_order
-from edgekiln.records.export import Substitute
 from edgekiln.runtime.arrays import Network
 
 _AIM = 1 / 3  # of the gate's limit. The gate's own pictures are other ones, and its AP is noisy
 _HOLDOUT_EVERY, _MOST_HELD_OUT, _SAMPLES = 5, 24, 48
-_RATES = 2.0 ** np.arange(2, -6, -1)  # per cent of the error that one per cent more time must save
+_RATES = [1e9, *2.0 ** np.arange(8, -4, -1)]  # per cent of the least error that one per cent more time must save
 _STEP = 1.1  # forms whose times are closer than this are not both tried
+_FIRST_TIME = 1.2  # of the form that is tried first
 _MOST_TRIALS = 3
-_SLOPE = 1.5  # the loss falls as this power of the expected error, until two trials tell better
-_LEAKY_LOSS = 4  # leaky loses at least this many times what hard-swish does
-_LARGE, _LARGE_TIME = 40e9, 1.35  # from these operations on a trial takes minutes, and the first form has this time
+_SLOPE = 1.0  # the loss falls as this power of the expected error, until two trials tell better
+_LARGE = 40e9  # from these operations on, a trial takes minutes, and a second is made only if the first would fail
 Attempt = TypeVar("Attempt")
 log = logging.getLogger(__name__)
 
@@ -37,14 +39,10 @@ class Budget:
     max_loss: float  # points of the task's first metric
     layer_times: Callable[[Model], Mapping[str, float]]  # on the device, in any unit
     longest: float = math.inf  # that their sum may be
-    has_leaky: bool = True
-
-    def time(self, model: Model) -> float:
-        return sum(self.layer_times(model).values())
+    fits: Callable[[Model], bool] = lambda model: True  # whether the device can take its wider layers
 
 
 class _Candidate(NamedTuple):
-    substitute: Substitute
     swap: Swap
     choice: Choice
     time: float  # as a multiple of the time with one hard-swish a channel
@@ -65,7 +63,7 @@ def search(
     model: Model,
     stats: Statistics,
     budget: Budget,
-    finish: Callable[[Substitute, Model, Statistics], Attempt],
+    finish: Callable[[Model, Statistics], Attempt],
     network_of: Callable[[Attempt], Network],
     threads: int,
 ) -> Attempt:
@@ -77,57 +75,49 @@ def search(
         return list(in_order(lambda pixels: stats.objective.predict(network(pixels)), samples, threads))
 
     def run(candidate: _Candidate) -> _Trial[Attempt]:
-        attempt = finish(candidate.substitute, *candidate.swap.apply(candidate.choice))
+        attempt = finish(*candidate.swap.apply(candidate.choice))
         loss = stats.objective.estimated_loss(wanted, predict(network_of(attempt)))
         log.info("At %.2f times the time of one hard-swish, about %.2f points are lost.", candidate.time, loss)
         return _Trial(candidate, attempt, loss)
 
-    def leaky() -> _Candidate:
-        new = substitutes(model, "leaky")
-        swap = Swap(model, stats, new, fixed_rounding(model), threads)
-        return _Candidate("leaky", swap, swap.choose(math.inf), budget.time(with_activations(model, new)) / unit)
-
     wanted, aim = predict(float_network(model)), _AIM * budget.max_loss
-    plain = with_activations(model, substitutes(model, "hard_swish"))
-    if (unit := budget.time(plain)) > budget.longest and budget.has_leaky:
-        return run(leaky()).attempt
-    swap = Swap(model, stats, substitutes(model, "auto"), fixed_rounding(model), threads, budget.layer_times(plain))
-    ladder = list(_ladder(swap, budget, unit))
+    ladder = _ladder(model, stats, budget, threads)
     if model.operations > _LARGE:
-        ladder, aim = ladder[sum(each.time <= _LARGE_TIME for each in ladder) - 1 :], budget.max_loss
-    trials = [run(ladder[0])]
-    if trials[0].loss * _LEAKY_LOSS <= aim and budget.has_leaky and model.operations <= _LARGE:
-        trials.append(run(leaky()))
-    elif stats.held_out:
-        while len(trials) < _MOST_TRIALS and (candidate := _next(ladder, trials, aim)):
-            trials.append(run(candidate))
+        aim = budget.max_loss
+    trials = [run([each for each in ladder if each.time <= _FIRST_TIME or each is ladder[0]][-1])]
+    while stats.held_out and len(trials) < _MOST_TRIALS and (candidate := _next(ladder, trials, aim)):
+        if model.operations > _LARGE and trials[-1].loss <= aim:
+            break
+        trials.append(run(candidate))
     enough = max(aim, _STEP * min(trial.loss for trial in trials))
     return min(trials, key=lambda trial: (trial.loss > enough, trial.candidate.time)).attempt
 
 
-def _ladder(swap: Swap, budget: Budget, unit: float) -> Iterator[_Candidate]:
-    """Yield forms from the cheapest to the most exact, as far as the device has the time."""
-    first, last = swap.choose(math.inf), 1.0
-    yield _Candidate("hard_swish", swap, first, last)
+def _ladder(model: Model, stats: Statistics, budget: Budget, threads: int) -> list[_Candidate]:
+    """Return forms from the cheapest to the most exact, as far as the device has the time."""
+    new = substitutes(model, "auto")
+    plain = with_activations(model, new)
+    times, quick = budget.layer_times(plain), budget.layer_times(with_activations(model, dict.fromkeys(new, RELU)))
+    dense = replace(plain, nodes=tuple(densified(node) if isinstance(node, Conv) else node for node in plain.nodes))
+    prices = Prices(budget.layer_times(dense), {name: times[name] - quick[name] for name in new})
+    swap, unit = Swap(model, stats, new, fixed_rounding(model), threads, prices), sum(times.values())
+    least, ladder = swap.choose(0).cost, list[_Candidate]()
     for rate in _RATES:
-        choice = swap.choose(rate * first.cost / unit)
-        time = budget.time(swap.apply(choice)[0])
-        if _STEP * last * unit <= time <= budget.longest:
-            last = time / unit
-            yield _Candidate("auto", swap, choice, last)
+        choice = swap.choose(rate * least / unit)
+        swapped = swap.apply(choice)[0]
+        time = sum(budget.layer_times(swapped).values())
+        if not ladder or (_STEP * ladder[-1].time * unit <= time <= budget.longest and budget.fits(swapped)):
+            ladder.append(_Candidate(swap, choice, time / unit))
+    return ladder
 
 
 def _next(ladder: Sequence[_Candidate], trials: Sequence[_Trial[Attempt]], aim: float) -> _Candidate | None:
     """Return the cheapest form that is likely to be good enough, if it could beat those that were tried."""
-    coarse = max((each for each in trials if each.loss > aim), key=lambda each: each.candidate.time, default=None)
-    if coarse is None:
-        return None
-    fine = min((each for each in trials if each.loss <= aim), key=lambda each: each.candidate.time, default=None)
-    between = [
-        each for each in ladder if coarse.candidate.time < each.time < (fine.candidate.time if fine else math.inf)
-    ]
-    other, slope, cost = fine or trials[0], _SLOPE, coarse.candidate.choice.cost
-    if other.candidate.choice.cost != cost:
-        slope = math.log(max(other.loss, 1e-9) / coarse.loss) / math.log(other.candidate.choice.cost / cost)
-    likely = [each for each in between if coarse.loss * (each.choice.cost / cost) ** slope <= aim]
-    return next(iter(likely or ([] if fine else between[-1:])), None)
+    slowest = max((each.candidate.time for each in trials if each.loss > aim), default=0)
+    quickest = min((each.candidate.time for each in trials if each.loss <= aim), default=math.inf)
+    between, last, slope = [each for each in ladder if slowest < each.time < quickest], trials[-1], _SLOPE
+    costs, losses = np.log([[each.candidate.choice.cost, each.loss + 1e-9] for each in trials[-2:]]).T
+    if costs[0] != costs[-1]:
+        slope = float(np.clip((losses[-1] - losses[0]) / (costs[-1] - costs[0]), 0.25, 3))
+    likely = [each for each in between if last.loss * (each.choice.cost / last.candidate.choice.cost) ** slope <= aim]
+    return next(iter(likely or (between[-1:] if quickest == math.inf else [])), None)

@@ -14,7 +14,15 @@ from edgekiln.quantize.statistics import Affine, ChannelStatistics, Statistics
 from edgekiln.quantize.ties import PINNED, tie_count
 from edgekiln.runtime.arrays import Array
 
+_WIDEST_DENSE = 256
 _BY_INPUTS = 0.5  # the share of a convolution's time that is not its activation's
+
+
+def densified(conv: Conv) -> Conv:
+    """Return a narrow depthwise convolution as a dense one, which can sum two copies. Any other stays as it is."""
+    if not (conv.depthwise and len(conv.weight) == conv.groups <= _WIDEST_DENSE):
+        return conv
+    return replace(conv, weight=conv.weight * np.eye(conv.groups, dtype=np.float32)[:, :, None, None], groups=1)
 
 
 def doubling_prices(
@@ -34,7 +42,7 @@ def doubling_prices(
             prices[results] += 0 if node.name in swapped else np.inf
             np.add.at(prices, sources, _BY_INPUTS * time / len(sources))
         is_nonlinear = not isinstance(node, Conv) and node.activation.kind != "linear"
-        if is_nonlinear or isinstance(node, Mul) or (isinstance(node, Conv) and node.groups > 1):
+        if is_nonlinear or isinstance(node, Mul) or (isinstance(node, Conv) and densified(node).groups > 1):
             prices[sources] = prices[results] = np.inf
     prices[~is_swapped] = prices[PINNED] = np.inf
     return prices
@@ -53,8 +61,11 @@ def widen(
         if isinstance(node, Slice):
             start, stop = np.searchsorted(columns, [node.start, node.stop]).tolist()
             return replace(node, start=start, stop=stop)
-        if not isinstance(node, Conv) or node.groups > 1:
+        if not isinstance(node, Conv) or (
+            node.groups > 1 and (len(rows), len(columns)) == (len(node.weight), model.shapes[node.inputs[0]].channels)
+        ):
             return node
+        node = densified(node)
         weight = node.weight[rows][:, columns] * shares[node.inputs[0]].astype(np.float32)[:, None, None]
         return replace(node, weight=weight, bias=node.bias[rows])
 

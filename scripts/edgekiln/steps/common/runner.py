@@ -19,7 +19,8 @@ from typing import Any, Generic, TypeVar
 from edgekiln.config import machine
 from edgekiln.digest import sha256_json
 from edgekiln.errors import KilnError
-from edgekiln.records.files import RECORD, read_json, write_json
+from edgekiln.portability import describe_cpu, is_portable
+from edgekiln.records.files import RECORD, TOOL_SUFFIX, read_json, write_json
 from edgekiln.records.manifest import StepKey, StepRecord
 from edgekiln.records.spec import StepSpec
 from edgekiln.steps.common.journal import Journal
@@ -111,17 +112,23 @@ class Run(Generic[Declared]):
                 if cached:
                     cache.save(key, step.out, step=self.job.module, digests=outputs)
             self._move_out(step.out)
+            if identity:
+                self.arguments.log.with_suffix(TOOL_SUFFIX).write_text(described["vendor_tool"], encoding="utf-8")
         return restored
 
     def _describe(self) -> StepKey:
         planned = self.arguments.job
-        return StepKey(
+        key = StepKey(
             step=self.job.module,
             code=planned["code"],
             environment=planned["environment"],
             settings=self.job.values("setting"),
             inputs=self._input_digests(),
         )
+        # TensorFlow's kernels follow the CPU's features and caches, and cannot be held to one set.
+        if not is_portable() or planned["environment"]["name"] == "tensorflow":
+            key["cpu"] = describe_cpu()
+        return key
 
     def _input_digests(self) -> dict[str, Any]:
         files = {name: path for name, path in self.job.values("input").items() if path}
