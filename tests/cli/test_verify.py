@@ -9,7 +9,7 @@ import pytest
 
 from edgekiln import __version__
 from edgekiln.runtime.bundle.checksums import file_digest, read_checksums, write_checksums
-from edgekiln.runtime.bundle.manifest import STATEMENT, read_manifest, seal
+from edgekiln.runtime.bundle.manifest import FORMAT, STATEMENT, read_manifest, seal
 from tests.support.command import ONNX_BUNDLE, edgekiln, reseal, step, unpack
 
 
@@ -77,7 +77,7 @@ def test_a_lost_or_garbled_index_is_a_fault(bundle, name):
         lambda manifest: manifest.update(target="../x"),
         lambda manifest: manifest.update(model_file="../x.onnx"),
         lambda manifest: manifest.update(detector={}),
-        lambda manifest: manifest.update(format=2),
+        lambda manifest: manifest.update(format=FORMAT + 1),
         lambda manifest: step(manifest, "select_pictures")["facts"].update(pictures={"../x.png": "0" * 64}),
     ],
 )

@@ -88,7 +88,7 @@ groups:
         (("    model", "\tmodel"), "The line has a tab"),
         (("    device: kv260", "    device: kv260\n    device: onnx"), "written twice, first on line 8"),
         (("0x101000017010406", "101000017010406"), "with its 0x"),
-        (("    device: kv260", "    device: kv260\n    overlay: smartcam"), "a fingerprint says it all"),
+        (("    device: kv260", "    device: kv260\n    overlay: vitis-3.0"), "a fingerprint says it all"),
         (("    device: kv260", "    device: kv260\n    tuning: 8"), "expected auto, false or a number of pictures"),
         (("    device: kv260", "    device: kv260\n    tuning: true"), "expected auto, false or a number of pictures"),
         (("    device: kv260", "    device: kv260\n    replace_mish: no\n    tuning: 4000"), "nothing to tune"),

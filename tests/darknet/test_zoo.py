@@ -22,7 +22,6 @@ REFUSED = {
     r"occlusion_track|/rnn": "Recurrent networks",
     r"darknet19|resnet50": "belongs to a classifier",
     r"cspx-p7-mish\.": "num=16 allows 0 to 15",  # Darknet reads these two heads' anchors from beyond its array
-    r"cspx-p7-mish_hp": "num=16 needs 32 positive numbers",
 }
 CFGS = needs.data_cases("cfgs/**/*.cfg")
 QUICK = r"yolov4-tiny_contrastive|yolov3-tiny-prn|enet-coco|yolov7-tiny|yolov2-tiny\."

@@ -74,7 +74,10 @@ def test_identity_names_the_version_and_the_gpu_and_builds_nothing(tmp_path, mac
     kit = kits.make_kit(tmp_path / "kit", "jetson-nano")
     before = kits.snapshot(kit)
     identity = kits.succeeds(kit / "compile", "--identity", env=machine("nano"))
-    assert identity == "TensorRT 8.2.1.9 on x86_64, NVIDIA Tegra X1 (compute capability 5.3), CUDA 10.2\n"
+    assert (
+        identity
+        == "TensorRT 8.2.1.9 on x86_64, NVIDIA Tegra X1 (compute capability 5.3), 8 multiprocessors, 7 GiB, CUDA 10.2\n"
+    )
     assert "but this machine has Orin" in kits.fails(kit / "compile", "--identity", env=machine("orin"))
     assert kits.snapshot(kit) == before
 

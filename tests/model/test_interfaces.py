@@ -91,7 +91,7 @@ def test_a_head_of_several_tensors_is_stored_exported_and_decoded(tmp_path, monk
     loaded, pixels = load_model(tmp_path / "model.npz"), np.zeros((model.spec.height, model.spec.width, 3), np.uint8)
     (found,) = decode(onnx_network(to_onnx(loaded))(pixels), loaded.spec, (100, 100))
     assert found.score == pytest.approx(onnx_network(to_onnx(model))(pixels)[0].mean())
-    with pytest.raises(KilnError, match="takes only anchor heads, and the model's are pair"):
+    with pytest.raises(KilnError, match="cannot weigh errors in pair heads"):
         objective_for(loaded.spec)
 
 

@@ -24,7 +24,7 @@ run_step(Work, work)
 
 
 def test_ctrl_c_leaves_no_traceback_and_no_output(tmp_path):
-    job = {"subject": "m", "inputs": [], "values": {}, "code": "", "environment": {}}
+    job = {"subject": "m", "inputs": [], "values": {}, "code": "", "environment": {"name": "core"}}
     arguments = [json.dumps(job), "--threads", "1", "--log", "m.log", "--output", "work/m/step.json", "--input"]
     environment = os.environ | {"EDGEKILN_CACHE": str(tmp_path / "cache")}
     command = [sys.executable, "-c", INTERRUPTED, *arguments]

@@ -13,9 +13,10 @@ from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.model.activations import HARD_SWISH, LEAKY, MISH, RELU
 from edgekiln.model.nodes import Add
-from edgekiln.quantize.activations.curves import fit_curve, histogram
-from edgekiln.quantize.activations.replace import replaceable
-from edgekiln.quantize.activations.swap import swap_activations
+from edgekiln.quantize.activations.curves import Form, fit_curve, histogram
+from edgekiln.quantize.activations.replace import replaceable, substitutes
+from edgekiln.quantize.activations.swap import Swap
+from edgekiln.quantize.fixed_point import fixed_rounding
 from edgekiln.quantize.pipeline import quantize_fixed, replace_activations
 from edgekiln.quantize.statistics import OutputSample, collect_statistics
 from edgekiln.sources.darknet.read import read_model
@@ -43,7 +44,7 @@ def test_the_fitted_curve_is_as_close_as_the_known_best():
     # For N(0, 4), 0.683 hswish(1.40 x + 0.32) - 0.10 is 0.042 from Mish.
     values = np.random.default_rng(0).normal(0, 2, (1, 20_000))
     shares = histogram([OutputSample(np.arange(20_000), np.ones(20_000), values, np.ones(1))])
-    curve = fit_curve(MISH, HARD_SWISH, shares, 0.683, np.zeros(1))
+    curve = fit_curve(MISH, HARD_SWISH, shares, Form((0.683,), (1 / 0.683,)), np.zeros(1))
     fitted = 0.683 * HARD_SWISH(curve.inner * values + curve.shift) + curve.offset
     assert np.sqrt(np.mean((fitted - MISH(values)) ** 2)) < 0.044
 
@@ -76,9 +77,9 @@ def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
 def test_gains_and_offsets_fold_through_adds_and_concats_before_any_refit():
     model = twin("shapes-csp")
     pictures = scenes(model, 2, 8)
-    swapped, _ = swap_activations(
-        model, collect_statistics(model, pictures, 1), {conv.name: HARD_SWISH for conv in replaceable(model)}, 1
-    )
+    stats = collect_statistics(model, pictures, 1)
+    swap = Swap(model, stats, substitutes(model, "hard_swish"), fixed_rounding(model), 1)
+    swapped, _ = swap.apply(swap.choose(float("inf")))
     assert float_snr(swapped, model, pictures) > float_snr(plain_swap(model, HARD_SWISH), model, pictures) + 8
 
 

@@ -81,17 +81,17 @@ def test_a_model_that_was_only_rewritten_is_at_no_distance_from_its_original(cas
 def test_a_step_against_the_gradient_comes_closer_and_presses_peaks_down(mish, pixels):
     model = replace_activations(for_kv260(mish), pixels[:4], threads=1).model
     name = model.convs[3].name
-    for pressure in (0, 1e6):
+    for pressure, step in ((0, 2e-4), (1e6, 1e-3)):
         student = Student(model, mish, {name: 2})
         distance, gradients = student.gradients(pixels[0], pressure)
         length = np.sqrt(sum(np.square(each, dtype=float).sum() for each in gradients.values()))
         for key, gradient in gradients.items():
-            student.parameters[key] -= 1e-3 * gradient / length
+            student.parameters[key] -= step * gradient / length
         if pressure:
             before, after = (dict(trace_model(each, to_float(pixels[0])[0]))[name] for each in (model, student.model))
             assert np.square(np.maximum(after - 2, 0)).sum() < 0.999 * np.square(np.maximum(before - 2, 0)).sum()
         else:
-            assert distance - student.distance(pixels[0]) == pytest.approx(2e-3 * length, rel=0.35)
+            assert distance - student.distance(pixels[0]) == pytest.approx(2 * step * length, rel=0.35)
 
 
 def test_descent_solves_a_problem_whose_inputs_are_correlated():

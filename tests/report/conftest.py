@@ -114,6 +114,7 @@ def report(tmp_path_factory):
             scored = {"pictures": folder / "pictures.zip", "original": original, "shipped": save("ours.json", ours)}
         step = Step(folder, folder)
         checks = save("checks.json", [parity_gate(".pb", parity, precision)._asdict()])
+        scored |= {"speed": save("speed.json", None), "min_fps": None}
         judge_gates(step, JudgeGates(checks=checks, export=export, limits=limits, precision=precision, **scored))
 
         cv2.imwrite(str(folder / "picture.png"), picture)

@@ -15,6 +15,7 @@ from edgekiln.devices.vitis.fix_writer import write_fixed
 from edgekiln.devices.vitis.kit import read_network, write_files
 from edgekiln.devices.vitis.number_format import DPU_LIMITS
 from edgekiln.devices.vitis.prepare import prepare as prepare_model
+from edgekiln.devices.vitis.smartcam import for_smartcam
 from edgekiln.quantize.pipeline import quantize_fixed
 from edgekiln.runtime.tasks.pictures import prepare
 from tests.support import kits, vitis
@@ -39,8 +40,8 @@ def demo_pictures(count):
 
 
 @functools.cache
-def demo_fixed():
-    return quantized(demo_model(), demo_pictures(8))
+def demo_fixed(smartcam=False):
+    return quantized(for_smartcam(demo_model()) if smartcam else demo_model(), demo_pictures(8))
 
 
 def make_kit(folder, graph, spec, picture, target="shapes", device="kv260", fingerprint=vitis.KV260):
@@ -54,8 +55,8 @@ def make_kit(folder, graph, spec, picture, target="shapes", device="kv260", fing
     return folder
 
 
-def demo_kit(folder, spec_changes=None, **settings):
-    fixed = demo_fixed()
+def demo_kit(folder, spec_changes=None, smartcam=False, **settings):
+    fixed = demo_fixed(smartcam)
     folder.mkdir(parents=True, exist_ok=True)
     write_fixed(fixed, folder / "graph.pb")
     spec = fixed.model.spec._replace(**spec_changes or {})

@@ -77,12 +77,10 @@ def test_the_user_is_mapped_and_the_network_is_off(runtime, rootless, folder, tm
     assert toolchain.run(folder, ["true"], timeout=60) == (0, "")
     line = " ".join(calls(tmp_path, runtime)[-1])
     assert "--network none" in line and "--pull never" in line and line.endswith("--gpus all tools:1 true")
-    assert ("--userns keep-id" in line) == (rootless and runtime == "podman")
+    assert "--userns" not in line  # for which Podman would first copy the whole image
     monkeypatch.setattr(os, "getuid", lambda: 1234)
     toolchain.run(folder, ["true"], timeout=60)
-    assert ("--user 0:0" if rootless and runtime == "docker" else "--user 1234:") in " ".join(
-        calls(tmp_path, runtime)[-1]
-    )
+    assert ("--user 0:0" if rootless else "--user 1234:") in " ".join(calls(tmp_path, runtime)[-1])
 
 
 def test_a_container_that_cannot_start(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from edgekiln.devices.vitis.fix_writer import output_names, write_fixed
 from edgekiln.devices.vitis.kit import read_network
+from edgekiln.devices.vitis.smartcam import smartcam_files
 from edgekiln.runtime.bundle.manifest import read_manifest
 from edgekiln.runtime.tasks.detection.decode import decode
 from edgekiln.runtime.tasks.pictures import prepare, read_picture, to_fixed
@@ -69,12 +70,16 @@ def test_a_graph_from_amds_quantizer(tmp_path):
         heads = [amds[f"{layer}__BiasAdd__aquant"].transpose(2, 0, 1) / 4 for layer in ("l120", "l129")]
     assert_finds_dog_and_car(found, [(box.class_id, box.box) for box in decode(heads, spec, dog.shape[1::-1])])
     assert dpu_kits.compile_kit(kit).returncode == 0
-    assert load(kit / "smartcam/drawresult.json")["kernels"][0]["config"]["classes"] == []  # 80 would overrun its 20
+
+
+def test_smartcam_is_given_no_more_classes_than_it_has_room_for():
+    files = smartcam_files("tiny", [f"class {number}" for number in range(21)], 7)
+    assert files["drawresult.json"]["kernels"][0]["config"]["classes"] == []
 
 
 def test_a_kit_for_smartcam(tmp_path):
     labels = ('a "quoted" one', "größe", *dpu_kits.demo_fixed().model.spec.labels[2:])
-    kit = dpu_kits.demo_kit(tmp_path, {"labels": labels}, fingerprint=SMARTCAM)
+    kit = dpu_kits.demo_kit(tmp_path, {"labels": labels}, smartcam=True, fingerprint=SMARTCAM)
     assert load(kit / "arch.json") == {"fingerprint": "0x101000016010406"}
     ours, amds = load(kit / "smartcam/label.json"), load(needs.data("vitis/compiled/ssd_adas_pruned_0_95/label.json"))
     assert (ours.keys(), ours["labels"][0].keys()) == (amds.keys(), amds["labels"][0].keys())
@@ -110,7 +115,7 @@ def test_a_grey_model_has_no_prototxt_and_says_why(tmp_path):
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    kit = dpu_kits.demo_kit(tmp_path_factory.mktemp("it's a $kit"))
+    kit = dpu_kits.demo_kit(tmp_path_factory.mktemp("it's a $kit"), smartcam=True)
     assert "is a kit" in install(kit, kit.parent / "models").stderr
     assert dpu_kits.compile_kit(kit).returncode == 0
     return kit

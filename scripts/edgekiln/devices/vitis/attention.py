@@ -11,7 +11,7 @@ import onnx
 from edgekiln.formats.onnx.session import open_session
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Node, Opaque, Shape
-from edgekiln.runtime.backends.vitis.stages import attend
+from edgekiln.runtime.backends.vitis.chain import attend
 
 _TOLERANCE = 1e-3
 

@@ -13,7 +13,8 @@ from edgekiln.model.fixed import FixedModel
 from edgekiln.model.nodes import Opaque
 from edgekiln.records.files import write_json
 from edgekiln.runtime.arrays import Network
-from edgekiln.runtime.backends.vitis.stages import Chain, Stage
+from edgekiln.runtime.backends.vitis.chain import Chain
+from edgekiln.runtime.backends.vitis.stages import Stage
 from edgekiln.runtime.tasks.spec import Spec
 
 

@@ -67,7 +67,8 @@ def run_nodes(
 @cache
 def _signed_weights_are_exact() -> bool:
     """Without VNNI, an x86 CPU adds pairs of such products in 16 bits, which saturate. Unsigned ones never do."""
-    text = '<ir_version: 7, opset_import: ["": 13]> g (uint8[4, 64] a, int8[64, 16] b) => (int32[4, 16] c) {c = MatMulInteger(a, b)}'
+    text = """<ir_version: 7, opset_import: ["": 13]>
+        g (uint8[4, 64] a, int8[64, 16] b) => (int32[4, 16] c) {c = MatMulInteger(a, b)}"""
     feeds = {"a": np.full((4, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
     return bool((open_session(onnx.parser.parse_model(text)).run(None, feeds)[0] == 64 * 255 * 127).all())
 

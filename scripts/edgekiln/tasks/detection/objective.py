@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from edgekiln.errors import KilnError
 from edgekiln.runtime.arrays import Array, sigmoid
 from edgekiln.runtime.tasks.detection.anchor import AnchorHead
 from edgekiln.runtime.tasks.detection.anchor_free import DistanceHead, YoloxHead
@@ -36,6 +37,8 @@ def make_objective(spec: Spec) -> Objective:
 
 class _DetectionObjective(Objective):
     def __init__(self, spec: Spec) -> None:
+        if unknown := sorted({head.kind for head in spec.heads if type(head) not in _COSTS}):
+            raise KilnError(f"The quantizer cannot weigh errors in {', '.join(unknown)} heads. Choose fp16 or fp32.")
         self.spec, self.heads = spec, [_COSTS[type(head)](head, spec) for head in spec.heads]
         self.head_of = {
             name: costs for costs, head in zip(self.heads, spec.heads, strict=True) for name in head.tensors

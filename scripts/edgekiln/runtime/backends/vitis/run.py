@@ -12,7 +12,8 @@ import numpy as np
 
 from ...arrays import Array, Network
 from ...errors import KilnError
-from .stages import Chain, Stage, stages_of
+from .chain import Chain
+from .stages import Stage, stages_of
 from .xmodel_check import match_tensors
 
 VART_CONF = Path("/etc/vart.conf")

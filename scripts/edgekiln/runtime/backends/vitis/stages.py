@@ -1,16 +1,8 @@
-"""A model as a chain of stages: graphs that the DPU runs, and attention between them, which the host computes."""
+"""The stages that a manifest lists. This needs no numpy, which the compiler's Python may lack."""
 
-from typing import Any, Callable, Dict, List, Mapping, Sequence
-
-import numpy as np
-
-from ...arrays import Array, softmax
-from ...tasks.pictures import to_fixed
+from typing import Any, Dict, List, Mapping
 
 Stage = Dict[str, Any]  # `inputs`, `outputs`, and either a `graph` or the settings of an `attention`
-Runner = Callable[
-    [Sequence[Array]], List[Array]
-]  # from a stage's inputs to its outputs: int8, height x width x channels
 PICTURE = "input"
 
 
@@ -25,37 +17,3 @@ def stages_of(manifest: Mapping[str, Any]) -> List[Stage]:
 def tensor_name(tensor: Mapping[str, Any]) -> str:
     """Return the name by which one stage's output is another's input."""
     return str(tensor.get("tensor", tensor.get("layer_name", PICTURE)))
-
-
-def attend(maps: Array, heads: int, key_channels: int, areas: int, scale: float) -> Array:
-    """Self-attention within each of `areas` runs of cells. Each head's channels are its query, key and value."""
-    height, width, channels = maps.shape
-    parts = maps.reshape(areas, -1, heads, channels // heads).transpose(0, 2, 1, 3)
-    query, key, value = np.split(parts, [key_channels, 2 * key_channels], axis=3)
-    shares = softmax(scale * np.matmul(query, key.transpose(0, 1, 3, 2)), axis=3)
-    result: Array = np.matmul(shares, value).transpose(0, 2, 1, 3).reshape(height, width, -1)
-    return result
-
-
-class Chain:
-    """A network, from a runner for each graph. The board and the build's simulation differ only in the runners."""
-
-    def __init__(self, stages: Sequence[Stage], heads: Sequence[Mapping[str, Any]], runners: Mapping[str, Runner]):
-        self.stages, self.heads, self.runners = stages, heads, runners
-
-    def __call__(self, pixels: Array) -> List[Array]:
-        tensors = {PICTURE: to_fixed(pixels, self.stages[0]["inputs"][0]["fix_point"])}
-        for stage in self.stages:
-            inputs = [tensors[tensor_name(each)] for each in stage["inputs"]]
-            outputs = self.runners[stage["graph"]](inputs) if "graph" in stage else [_on_host(stage, inputs[0])]
-            tensors.update(zip(map(tensor_name, stage["outputs"]), outputs))
-        return [
-            tensors[tensor_name(head)].transpose(2, 0, 1) * np.float32(2.0 ** -head["fix_point"]) for head in self.heads
-        ]
-
-
-def _on_host(stage: Stage, codes: Array) -> Array:
-    """In float64, so that every CPU rounds the result to the same INT8 values."""
-    values = attend(codes * 2.0 ** -stage["inputs"][0]["fix_point"], **stage["attention"])
-    result: Array = np.floor(values * 2.0 ** stage["outputs"][0]["fix_point"] + 0.5).clip(-128, 127).astype(np.int8)
-    return result
