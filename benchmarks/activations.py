@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from benchmarks.cases import Judge, pictures
-from benchmarks.contenders.ours import for_kv260, simulated
+from benchmarks.contenders.ours import BUDGET, for_kv260, simulated
 from benchmarks.harness import ROOT, print_header, print_row
 from edgekiln.datasets.dataset import Dataset, Pixels
 from edgekiln.datasets.files import Folder
@@ -39,11 +39,11 @@ def scenes(folder: Path, count: int, seed: int, hard: bool) -> Dataset:
 def stages(original: Model, substitute: Substitute, pixels: Pixels, folder: Path) -> Iterator[tuple[Network, Spec]]:
     """The columns after the original's, all with the board's decoding."""
     model = for_kv260(original, substitute)
-    old, new = replaceable(model), HARD_SWISH if substitute == "hard_swish" else LEAKY
+    old, new = replaceable(model), LEAKY if substitute == "leaky" else HARD_SWISH
     plain = model.with_nodes(replace(node, activation=new) if node in old else node for node in model.nodes)
     yield onnx_network(to_onnx(plain)), model.spec
     for tuning in (plan_tuning(model, original, None), None):
-        result = quantize_fixed(model, pixels, DPU_LIMITS, substitute, threads=1, tuning=tuning)
+        result = quantize_fixed(model, pixels, DPU_LIMITS, substitute, threads=1, tuning=tuning, budget=BUDGET)
         assert result.replacement
         yield onnx_network(to_onnx(result.replacement.model)), model.spec
         write_fixed(result.product.fixed, folder / "quantize_eval_model.pb")
@@ -53,7 +53,7 @@ def stages(original: Model, substitute: Substitute, pixels: Pixels, folder: Path
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=HARD_SCENES, default=list(HARD_SCENES))
-    parser.add_argument("--replacements", nargs="+", choices=get_args(Substitute), default=["hard_swish"])
+    parser.add_argument("--replacements", nargs="+", choices=get_args(Substitute), default=["auto"])
     arguments = parser.parse_args()
     print_header("Model", "Replacement", "Original", "Plain swap", "Fitted swap", "INT8", "Untuned", "Untuned INT8")
     for name in arguments.models:

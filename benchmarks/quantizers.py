@@ -24,7 +24,7 @@ CONTENDERS = {
 _ONNXRUNTIME = ["onnxruntime==1.32.0", "onnx==1.22.0"]
 
 
-def quantize(contender: str, folder: Path) -> tuple[Path, Cost]:
+def quantize(contender: str, folder: Path, *more: str) -> tuple[Path, Cost]:
     output = folder / ("quantize_eval_model.pb" if contender == "dpu" else f"{contender}.onnx")
     python, program = Path(sys.executable), "ours"
     if contender == "onnxruntime":
@@ -32,7 +32,7 @@ def quantize(contender: str, folder: Path) -> tuple[Path, Cost]:
     elif contender == "quark":
         python, program = peer_python("quark", ["torch==2.13.0"], ["amd-quark==0.13", *_ONNXRUNTIME]), "peers"
         measure([python, "-c", "import quark.onnx"], folder)  # its first import compiles C++, which is not counted
-    return output, measure([python, "-m", f"benchmarks.contenders.{program}", contender, output], folder)
+    return output, measure([python, "-m", f"benchmarks.contenders.{program}", contender, output, *more], folder)
 
 
 def compare(name: str, model: Model, contenders: list[str], folder: Path) -> dict[str, list[float]]:

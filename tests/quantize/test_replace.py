@@ -94,7 +94,8 @@ def test_each_entry_gives_one_float_model_for_any_thread_count(pixels):
     assert both(1) == both(3)
 
 
-def test_the_model_before_rounding_stands_for_the_float_refit():
+def test_a_large_model_before_rounding_stands_for_the_float_refit(monkeypatch):
+    monkeypatch.setattr("edgekiln.quantize.pipeline.is_large", lambda model: True)
     model = twin("shapes-csp")
     pictures, unseen = scenes(model, 2, 24), scenes(model, 3, 10)
     result = quantize_fixed(model, pictures, DPU_LIMITS, "hard_swish", threads=1)

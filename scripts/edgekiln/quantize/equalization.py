@@ -9,13 +9,13 @@ from scipy.optimize import Bounds, minimize
 from edgekiln.model.graph import Model
 from edgekiln.model.nodes import Conv
 from edgekiln.quantize.noise import Noise, Term, high_power, vector_term
-from edgekiln.quantize.statistics import Statistics, peaks
+from edgekiln.quantize.statistics import Statistics, is_large, peaks
 from edgekiln.quantize.ties import PINNED, channel_ties, rescale, tie_count
 from edgekiln.runtime.arrays import Array
 
 _START = 4.0  # the peak that every free channel is given to begin with
 _REACH = 5.0  # of the logarithm of a gain, from there
-_ITERATIONS = 60
+_ITERATIONS, _ITERATIONS_IF_LARGE = 60, 25
 _FEEDBACK = 0.7  # the share of the weights' rounding noise that error feedback leaves
 _NEAR_PEAK = 1.0  # cells a picture that count as lying at a channel's peak
 _COHERENCE = 5.0  # clipping errs the same way in neighbouring cells, which costs more than noise does
@@ -42,7 +42,8 @@ def equalize(
     terms = _terms(*rescale(model, stats, {name: start[tie] for name, tie in ties.items()}), ties, grids, powers_of_two)
     noise = Noise([term for term in terms if term.grid not in given or term.rows.any()], len(start))
     fixed: dict[Hashable, float] = {name: limit for name, limit in given.items() if name in noise.grids}
-    logs = _descend(noise, _descend(noise, np.zeros(len(start)), fixed), fixed)
+    steps = _ITERATIONS_IF_LARGE if is_large(model) else _ITERATIONS
+    logs = _descend(noise, _descend(noise, np.zeros(len(start)), fixed, steps), fixed, steps)
     free = [grid for grid in dict.fromkeys(grids.values()) if grid not in given]
     if powers_of_two:
         weights: list[Hashable] = [(conv.name, "weight") for conv in model.convs]
@@ -53,7 +54,7 @@ def equalize(
                 exponent = best[noise.grids[name]] + 0.1  # clipping costs more than rounding does
                 if name not in fixed and abs(exponent - round(exponent)) <= within:
                     fixed[name] = 2.0 ** round(exponent)
-            logs = _descend(noise, logs, fixed)
+            logs = _descend(noise, logs, fixed, steps)
     best = noise(logs, fixed).limits
     limits = {name: fixed.get(name, float(best[noise.grids[name]])) for name in free}
     gains = start * np.exp(logs)
@@ -106,7 +107,7 @@ def _weight_term(conv: Conv, grid: Hashable, ties: Mapping[str, Array], costs: A
     return Term(grid, rows, columns, costs.reshape(shape), rounding, high_power(sizes) * variance[:, None])
 
 
-def _descend(noise: Noise, logs: Array, fixed: Mapping[Hashable, float]) -> Array:
+def _descend(noise: Noise, logs: Array, fixed: Mapping[Hashable, float], steps: int) -> Array:
     """L-BFGS, with each variable scaled by its curvature: the channels' costs differ by orders of magnitude."""
     curve = noise(logs, fixed).curve
     scale = np.sqrt(curve + 0.1 * np.median(curve) + 1e-12)
@@ -117,7 +118,7 @@ def _descend(noise: Noise, logs: Array, fixed: Mapping[Hashable, float]) -> Arra
         estimate = noise(point / scale, fixed)
         return estimate.log_cost, estimate.slope / scale
 
-    options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS}
+    options = {"maxiter": steps, "maxfun": 2 * steps}
     best = minimize(cost, logs * scale, jac=True, method="L-BFGS-B", bounds=Bounds(-reach, reach), options=options)
     result: Array = best.x / scale
     return result

@@ -20,7 +20,7 @@ from edgekiln.quantize.fixed_point import FixedProduct, equalize_for_fixed, fixe
 from edgekiln.quantize.limits import FixedLimits
 from edgekiln.quantize.qdq import equalize_for_qdq
 from edgekiln.quantize.reconstruction import Layer, NumberFormat, Product, Reconstruction, reconstruct_layerwise
-from edgekiln.quantize.statistics import Statistics, collect_statistics
+from edgekiln.quantize.statistics import Statistics, collect_statistics, is_large
 from edgekiln.records.export import Substitute
 from edgekiln.runtime.arrays import Array, Network
 
@@ -35,6 +35,7 @@ class Quantized(Generic[Product]):
 class _Attempt(NamedTuple, Generic[Product]):
     replacement: Replacement | None
     reconstruction: Reconstruction[Product] | None  # None where the model stays in float
+    unfitted: Statistics | None = None  # where the replacement's float model still waits for its refit
 
 
 def run_pipeline(
@@ -57,15 +58,16 @@ def run_pipeline(
         # 4. Knowledge distillation. It moves the layers away from the original's, so stage 1 is done again.
         if plan and (tuned := distill(model, stats, plan, threads)):
             model, stats = tuned, collect_statistics(tuned, pixels, threads, stats.held_out) if equalize else stats
-        result = None
+        result, unfitted = None, stats if used and not refitted else None
         if equalize:
             # 5. Cross-layer equalization, which also sets every tensor's range.
             equalized, stats, number_format = equalize(model, stats)
             # 6. Layer-wise reconstruction, with each layer's weights rounded by error feedback.
-            result = reconstruct_layerwise(equalized, stats, number_format, threads, bool(used) and not refitted)
-            model = result.unrounded or model
+            result = reconstruct_layerwise(equalized, stats, number_format, threads, bool(unfitted) and is_large(model))
+            if result.unrounded:
+                model, unfitted = result.unrounded, None
         samples = plan.samples if plan and tuned else 0
-        return _Attempt(describe_replacement(original, model, used, samples) if used else None, result)
+        return _Attempt(describe_replacement(original, model, used, samples) if used else None, result, unfitted)
 
     with threadpool_limits(1):
         # 1. Calibration statistics.
@@ -74,11 +76,23 @@ def run_pipeline(
         # 2. Activation replacement. `auto` runs the later stages for each form that it tries.
         if searches:
             assert budget, "auto needs a budget"
-            return search(model, stats, budget, partial(finish, substitute), _network_of, threads)
+            return _refitted(search(model, stats, budget, partial(finish, substitute), _network_of, threads), threads)
         if new_activations:
             swap = Swap(model, stats, new_activations, fixed_rounding(model), threads)
             model, stats = swap.apply(swap.choose(float("inf")))
-        return finish(substitute if new_activations else None, model, stats)
+        return _refitted(finish(substitute if new_activations else None, model, stats), threads)
+
+
+def _refitted(attempt: _Attempt[Product], threads: int) -> _Attempt[Product]:
+    """Refit the float model from which the report tells what the replacement costs apart from INT8.
+
+    A large model has its weights before rounding instead. They were fitted to INT8 inputs, and so overstate that cost.
+    """
+    if not (attempt.replacement and attempt.unfitted):
+        return attempt
+    model = attempt.replacement.model
+    model = reconstruct_layerwise(model, attempt.unfitted, FloatFormat(model), threads).product
+    return _Attempt(attempt.replacement._replace(model=model), attempt.reconstruction)
 
 
 def _network_of(attempt: _Attempt[Product]) -> Network:
@@ -102,14 +116,14 @@ def quantize_fixed(
 ) -> Quantized[FixedProduct]:
     """Quantize to power-of-two scales, on prepared pictures. `substitute` takes the place of Mish and Swish."""
     equalize = partial(equalize_for_fixed, limits=limits, split_heads=split_heads)
-    replacement, result = run_pipeline(model, pixels, equalize, substitute, tuning, threads, budget)
+    replacement, result, _ = run_pipeline(model, pixels, equalize, substitute, tuning, threads, budget)
     assert result
     return Quantized(result.product, result.layer_errors, replacement)
 
 
 def quantize_scaled(model: Model, pixels: Sequence[Array], *, threads: int) -> Quantized[ScaledModel]:
     """Quantize to free symmetric scales, on prepared pictures. `formats.onnx.qdq.to_qdq` writes the result."""
-    _, result = run_pipeline(model, pixels, partial(equalize_for_qdq, threads=threads), None, None, threads)
+    result = run_pipeline(model, pixels, partial(equalize_for_qdq, threads=threads), None, None, threads).reconstruction
     assert result
     return Quantized(result.product, result.layer_errors, None)
 

@@ -21,9 +21,10 @@ from edgekiln.runtime.tasks.pictures import to_float
 from edgekiln.tasks.objective import Objective, objective_for
 
 _TENSOR_BYTES = 640 << 20  # for the tensors of all pictures, while the layers are fitted
-_SAMPLE_BYTES = 720 << 20
+_SAMPLE_BYTES = 600 << 20
 _MOST_SAMPLES = 16_000  # cells a convolution
-_PROBES = 16  # pictures that also get a backward pass
+_PROBES, _PROBES_IF_LARGE = 16, 6  # pictures that also get a backward pass
+_LARGE = 40e9  # operations
 _LARGEST = 1e15  # squares of it still fit float32
 _BACKGROUND = 0.5  # the share of the samples that is drawn from all cells alike, whatever their saliency
 TAIL_POWER = 32
@@ -93,7 +94,7 @@ def collect_statistics(model: Model, pixels: Sequence[Array], threads: int, held
     sampled = spread(sorted(set(range(len(pixels))) - set(held_out)), _picture_capacity(model))
     if len(sampled) < len(pixels):
         log.info("All %d pictures set the ranges; %d of them fit the weights.", len(pixels), len(sampled))
-    probed, objective = spread(sampled, _PROBES), objective_for(model.spec)
+    probed, objective = spread(sampled, _PROBES_IF_LARGE if is_large(model) else _PROBES), objective_for(model.spec)
     cells = min(_MOST_SAMPLES, _SAMPLE_BYTES // (2 * sum(len(conv.bias) for conv in model.convs) or 1))
     writer = RawWriter(model)
     session = open_session(writer.build_raw())
@@ -130,6 +131,11 @@ def collect_statistics(model: Model, pixels: Sequence[Array], threads: int, held
     channels = {name: ChannelStatistics(-reach[name][0], reach[name][1], *sums[name]) for name in reach}
     unchanged = {conv.name: Affine(np.ones(len(conv.bias)), np.zeros(len(conv.bias))) for conv in model.convs}
     return Statistics(pixels, channels, kept, unchanged, objective, objective.is_confident(scores), held_out)
+
+
+def is_large(model: Model) -> bool:
+    """Whether quantizing takes minutes, so that the stages leave out work that buys little."""
+    return model.operations > _LARGE
 
 
 def activation_of(model: Model, name: str) -> Activation:

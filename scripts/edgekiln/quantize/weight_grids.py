@@ -12,6 +12,8 @@ from edgekiln.quantize.positions import position_for
 from edgekiln.quantize.rounding import LayerFit, snap
 from edgekiln.runtime.arrays import Array
 
+_MANY_WEIGHTS = 1_000_000  # among so many the estimated errors are close to the real ones
+
 
 @dataclass(frozen=True)
 class WeightGrids:
@@ -24,7 +26,8 @@ class WeightGrids:
         """Round at the likeliest two positions, as clipping a few large weights may pay, and keep the better."""
         fitted = self.fitted
         options = sorted(self._options(costs), key=lambda option: costs @ fitted.estimated_errors(2.0 ** -option[0]))
-        rounded = {(weight, bias): fitted.round(2.0**-weight, 2.0**-bias) for weight, bias in options[:2]}
+        tries = 1 if fitted.conv.weight.size > _MANY_WEIGHTS else 2
+        rounded = {(weight, bias): fitted.round(2.0**-weight, 2.0**-bias) for weight, bias in options[:tries]}
         weight, bias = min(rounded, key=lambda option: costs @ fitted.errors(rounded[option]))
         return fitted.as_conv(rounded[weight, bias]), replace(self.fix, weight=weight, bias=bias)
 

@@ -23,7 +23,7 @@ from edgekiln.runtime.arrays import Array
 _SWEEPS = 2
 _LEAST_COST = 0.1
 _LANES = 16  # a DPU works on this many channels at once, so copies come in such sets
-_HEADROOM = 1.4  # the clipping bound is loose for rare peaks, and these activations have little else near their top
+_HEADROOM = 1.1  # the clipping bound is a little loose for rare peaks
 
 
 @dataclass(frozen=True)

@@ -18,18 +18,18 @@ from edgekiln.quantize.activations.swap import Prices, Swap
 from edgekiln.quantize.activations.widen import densified
 from edgekiln.quantize.distillation.augmentation import augment
 from edgekiln.quantize.fixed_point import fixed_rounding
-from edgekiln.quantize.statistics import Statistics, spread
+from edgekiln.quantize.statistics import Statistics, is_large, spread
 from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Network
 
 _AIM = 1 / 3  # of the gate's limit. The gate's own pictures are other ones, and its AP is noisy
 _HOLDOUT_EVERY, _MOST_HELD_OUT, _SAMPLES = 5, 24, 48
-_RATES = [1e9, *2.0 ** np.arange(8, -4, -1)]  # per cent of the least error that one per cent more time must save
+# The per cent of the least error that one per cent more time must save.
+_RATES = [1e9, *2.0 ** np.arange(8, -4, -1), 2.0**-6, 2.0**-9, 0]
 _STEP = 1.1  # forms whose times are closer than this are not both tried
 _FIRST_TIME = 1.2  # of the form that is tried first
 _MOST_TRIALS = 3
 _SLOPE = 1.0  # the loss falls as this power of the expected error, until two trials tell better
-_LARGE = 40e9  # from these operations on, a trial takes minutes, and a second is made only if the first would fail
 Attempt = TypeVar("Attempt")
 log = logging.getLogger(__name__)
 
@@ -82,11 +82,11 @@ def search(
 
     wanted, aim = predict(float_network(model)), _AIM * budget.max_loss
     ladder = _ladder(model, stats, budget, threads)
-    if model.operations > _LARGE:
+    if is_large(model):  # a trial takes minutes, so a second is made only if the first would fail
         aim = budget.max_loss
     trials = [run([each for each in ladder if each.time <= _FIRST_TIME or each is ladder[0]][-1])]
     while stats.held_out and len(trials) < _MOST_TRIALS and (candidate := _next(ladder, trials, aim)):
-        if model.operations > _LARGE and trials[-1].loss <= aim:
+        if is_large(model) and trials[-1].loss <= aim:
             break
         trials.append(run(candidate))
     enough = max(aim, _STEP * min(trial.loss for trial in trials))
