@@ -11,10 +11,10 @@ from functools import cache
 from pathlib import Path
 
 _NEEDED = {"avx2", "fma"}
+_SKYLAKE = {"avx512f", "avx512cd", "avx512bw", "avx512dq", "avx512vl"}
 _SETTINGS = {
     "OPENBLAS_CORETYPE": "Haswell",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-    "OPENCV_CPU_DISABLE": "AVX512-SKX",
     "OPENCV_IPP": "disabled",
     "OPENCV_LOG_LEVEL": "ERROR",  # or it warns of that
 }
@@ -25,6 +25,8 @@ def pin_kernels() -> None:
     if is_portable():
         os.environ.pop("NPY_ENABLE_CPU_FEATURES", None)
         os.environ.update(_SETTINGS)
+        if _features() >= _SKYLAKE:  # OpenCV complains when told to do without what the CPU lacks
+            os.environ["OPENCV_CPU_DISABLE"] = "AVX512-SKX"
 
 
 def is_portable() -> bool:
