@@ -45,11 +45,13 @@ def test_todays_detect_finds_what_its_known_answer_says(archive, tmp_path):
     folder = unpack(archive, tmp_path)
     spec = Spec.from_json(json.loads((folder / "manifest.json").read_text())["detector"])
     known = max(read_answer(folder, spec).candidates, key=lambda box: box.score)
-    best = edgekiln("detect", archive, folder / "known/picture.png", "--threshold", 0.01, "--json").json["detections"][
-        0
-    ]
+    result = edgekiln("detect", archive, folder / "known/picture.png", "--threshold", 0.01, "--json")
+    best, box = result.json["detections"][0], known.box
+    if spec.clip:  # the known boxes are not clipped
+        low, high = np.clip([box[:2], np.add(box[:2], box[2:])], 0, [spec.width, spec.height])
+        box = [*low, *(high - low)]
     assert best["class_id"] == known.class_id
-    np.testing.assert_allclose([best["score"], *best["box"]], [known.score, *known.box], atol=0.02)
+    np.testing.assert_allclose([best["score"], *best["box"]], [known.score, *box], atol=0.02)
 
 
 @every_format
@@ -67,14 +69,16 @@ def test_the_onnx_file_is_made_again_from_its_manifest(folder, tmp_path):
     command = [BIN / "edgekiln", "reproduce", folder / "tiny_onnx.tar.gz", "--from", ".", "--from", HERE, "--json"]
     result = subprocess.run(command, cwd=project.folder, env=project.environment(), capture_output=True, check=False)
     assert result.returncode in (0, 1), result.stderr
-    assert {"read_darknet", "export_onnx", "select_pictures (evaluation)"} <= set(json.loads(result.stdout)["same"])
+    reading = "read_darknet" if folder.name == "format1" else "read_onnx"
+    assert {reading, "export_onnx", "select_pictures (evaluation)"} <= set(json.loads(result.stdout)["same"])
 
 
 @every_format
 def test_the_lock_file_and_the_published_pointer_are_read(folder):
     manifest = edgekiln("inspect", folder / "tiny_onnx.tar.gz", "--json").json["manifest"]
-    weights = manifest["provenance"]["steps"][0]["inputs"]["weights"]
-    assert pinned(folder / "edgekiln.lock", ["https://example.org/tiny.weights"]) == weights
+    kind = "weights" if folder.name == "format1" else "onnx"
+    source = manifest["provenance"]["steps"][0]["inputs"][kind]
+    assert pinned(folder / "edgekiln.lock", [f"https://example.org/tiny.{kind}"]) == source
     latest = read_latest(str(folder / "published"), "tiny_onnx")
     assert (latest.sha256, latest.summary["device"]) == (file_digest(folder / "tiny_onnx.tar.gz"), "onnx")
 
