@@ -15,8 +15,7 @@ _SKYLAKE = {"avx512f", "avx512cd", "avx512bw", "avx512dq", "avx512vl"}
 _SETTINGS = {
     "OPENBLAS_CORETYPE": "Haswell",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-    "OPENCV_IPP": "disabled",
-    "OPENCV_LOG_LEVEL": "ERROR",  # or it warns of that
+    "OPENCV_IPP": "avx2",
 }
 
 
