@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support import vitis
+from tests.support import kits, vitis
 from tests.support.command import DPU_KIT, ONNX_BUNDLE, edgekiln, reseal, unpack
 from tests.support.sshd import sshd
 
@@ -54,6 +55,15 @@ def test_a_bundle_arrives_whole_in_a_folder_of_any_name(board, tmp_path):
     said = deploy(board, bundle, "--to", "~/it's $(here) é", "--json")
     assert said.status == 0 and said.json["installed"] is False, said.err
     assert edgekiln("verify", board.home / "it's $(here) é/tiny_onnx").status == 0
+
+
+def test_the_measured_speed_is_shown_and_kept(board, tmp_path):
+    bundle = kits.make_kit(tmp_path / "bundle")
+    speed = deploy(board, bundle, "--json").json["speed"]
+    assert speed["fps"] > 0 and speed["estimate"] is None
+    assert json.loads((board.home / "edgekiln/shapes/speed.json").read_text())["speed"] == speed
+    assert "Speed: measured " in deploy(board, bundle).out
+    assert deploy(board, ONNX_BUNDLE, "--json").json["speed"] is None  # its selftest measures nothing
 
 
 def test_the_version_before_is_kept_and_older_ones_go(board, tmp_path):

@@ -5,12 +5,15 @@
 <to>/.versions/<target>/<token>/     the bundles themselves
 """
 
+import json
 import logging
+import re
 import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from shlex import quote
+from typing import Any
 
 from edgekiln.bundles.opening import Bundle
 from edgekiln.errors import KilnError, last_lines
@@ -18,6 +21,10 @@ from edgekiln.toolchains.remote import Remote
 
 log = logging.getLogger(__name__)
 
+SPEED_FILE = "speed.json"
+_MEASURES = "runtime/programs/rate.py"
+# A vendor's library may print lines of its own.
+_KEEP_SPEED = f"""said=$({{selftest}} --json) && printf '%s\\n' "$said" | sed -n '/^."target"/p' >{SPEED_FILE}"""
 _UNCHANGED = "The model that was on the board is still in place."
 _HAS_LIBRARY = "edgekiln-found-the-library"
 # Scripts are lists, and are sent as one line, for login shells such as csh.
@@ -64,11 +71,16 @@ class Deployment:
             raise KilnError(f"Nothing was copied to {self.remote.host}:\n{last_lines(output)}")
         return _HAS_LIBRARY in output
 
-    def try_out(self, bundle: Bundle, python: str | None) -> None:
-        """Copy, verify and test the bundle beside the one in use. A failure removes it again."""
+    def try_out(self, bundle: Bundle, python: str | None) -> Any:
+        """Copy, verify and test the bundle beside the one in use, and return the speed that its selftest measured.
+
+        A failure removes it again. The selftest of an older bundle measures nothing, and the result is then None.
+        """
         remove = f"rm -rf {self.place}"
         selftest = f"PYTHON={_remote_path(python) if '/' in python else quote(python)} " if python else ""
-        script = self._script(*_VERIFY, f"{selftest}sh ./selftest")
+        selftest += "sh ./selftest"
+        measures = _MEASURES in bundle.manifest["files"]
+        script = self._script(*_VERIFY, _KEEP_SPEED.format(selftest=selftest) if measures else selftest)
         try:
             log.info("Copying %s to %s", bundle.manifest["target"], self.remote.host)
             with tempfile.TemporaryDirectory(prefix="edgekiln-") as scratch:
@@ -81,6 +93,11 @@ class Deployment:
             with suppress(KilnError):
                 self.remote.exchange(remove, what="The clean-up", timeout=20, quiet=True)
             raise KilnError(f"{error}\n{_UNCHANGED}") from None
+        if not measures:
+            return None
+        kept = self.remote.shell(f"cat {self.place}/{SPEED_FILE}", timeout=self.timeout, quiet=True).output
+        found = re.search(r'^\{"target".*', kept, re.MULTILINE)  # a login may print more
+        return json.loads(found[0])["speed"] if found else None
 
     def switch(self, install: bool, models: str | None) -> None:
         command = f'sh "$to/$new/install" {_remote_path(models) if models else ""}' if install else ":"

@@ -35,8 +35,9 @@ def deploy(
     The bundle is copied beside the one in use, verified and tested. Only then does the link FOLDER/TARGET switch to
     it, so a failed deploy leaves the board's model in place. The one before stays as FOLDER/TARGET.previous.
     """
-    from edgekiln.bundles.deployment import Deployment
+    from edgekiln.bundles.deployment import SPEED_FILE, Deployment
     from edgekiln.bundles.opening import open_bundle
+    from edgekiln.runtime.programs.rate import describe_rate
     from edgekiln.toolchains.remote import Remote
 
     remote = Remote(host, str(ssh_config) if ssh_config else None)
@@ -55,11 +56,14 @@ def deploy(
         deployment = Deployment(remote, to, manifest["target"], timeout)
         has_library = deployment.survey()
         installs = can_install and bool(install or models or (install is None and has_library))
-        deployment.try_out(opened, python)
+        speed = deployment.try_out(opened, python)
         deployment.switch(installs, models)
     if as_json:
-        print_json({"host": host, "target": manifest["target"], "folder": deployment.shown, "installed": installs})
+        place = {"host": host, "target": manifest["target"], "folder": deployment.shown}
+        print_json(place | {"installed": installs, "speed": speed})
         return
     say(f"{manifest['target']} passed its selftest on {host}, and is now {deployment.shown}.")
+    if speed:
+        say(f"Speed: {describe_rate(speed)}. That is kept there as {SPEED_FILE}.")
     if can_install and not installs:
         say(f"It is not installed for Vitis AI Library. For that, run there: sudo {deployment.shown}/install")

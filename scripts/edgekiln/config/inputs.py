@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from edgekiln.config.fields import ConfigSection, LocalPath, absolute, listed, matching
 from edgekiln.config.machine import TOOL_TIMEOUT
-from edgekiln.redaction import ENCODE_IT, is_misread, redacted
+from edgekiln.runtime.redaction import ENCODE_IT, is_misread, redacted
 
 # The address is not echoed, since it may hold a password.
 

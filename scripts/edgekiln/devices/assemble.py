@@ -5,6 +5,8 @@ from pathlib import Path
 
 from edgekiln import runtime
 from edgekiln.devices.contents import Contents, KitRequest
+from edgekiln.devices.cpp.parts import namespace_of
+from edgekiln.devices.cpp.write import write_cpp
 from edgekiln.devices.templates import render
 from edgekiln.records.manifest import BuildSections, Manifest
 from edgekiln.records.speed import describe_speed
@@ -31,6 +33,7 @@ def write_kit(folder: Path, request: KitRequest, contents: Contents, network: Ne
         request=request,
         contents=contents,
         spec=request.spec,
+        namespace=namespace_of(request.target),
         shape_of=describe_shape,
         gates=gate_states(build.get("gates", [])),
         accuracy=build.get("accuracy"),
@@ -38,7 +41,9 @@ def write_kit(folder: Path, request: KitRequest, contents: Contents, network: Ne
         speed=" ".join([describe_speed(build["speed"]), *build["speed"]["caveats"]]) if "speed" in build else None,
     )
     (folder / "README.md").write_text(readme, encoding="utf-8")
-    write_answer(folder, read_picture(request.picture), request.spec, network, every_value=contents.bit_exact)
+    outputs = write_answer(folder, read_picture(request.picture), request.spec, network, contents.bit_exact)
+    if contents.cpp:
+        write_cpp(folder, request.target, request.precision, request.spec, contents.cpp, outputs)
     manifest = Manifest(
         format=max(request.spec.format, contents.format),
         kind="kit" if contents.compiler else "bundle",

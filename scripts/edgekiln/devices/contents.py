@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edgekiln.devices.cpp.parts import CppParts
 from edgekiln.devices.family import family_module
 from edgekiln.model.graph import Model
 from edgekiln.records.verdict import GateRecord, Speed
@@ -33,6 +34,7 @@ class Contents:
     manifest: Mapping[str, Any] = field(default_factory=dict)  # sections to add, such as `dpu`
     format: int = 1  # the oldest format of manifest that can hold those sections
     bit_exact: bool = False  # whether the device should match `read_network` exactly, so the known answer is kept whole
+    cpp: CppParts | None = None  # None for a device that has no C++ runtime
 
 
 @dataclass(frozen=True)

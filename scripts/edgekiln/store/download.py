@@ -10,7 +10,7 @@ import requests
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from edgekiln.redaction import ENCODE_IT, is_misread, may_hide_password
+from edgekiln.runtime.redaction import ENCODE_IT, is_misread, may_hide_password
 from edgekiln.store import urls
 from edgekiln.store.atomic import NO_ROOM
 

@@ -18,8 +18,8 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from edgekiln.errors import KilnError
-from edgekiln.redaction import ENCODE_IT, is_misread, may_hide_password
 from edgekiln.runtime.bundle.checksums import file_digest, stream_digest
+from edgekiln.runtime.redaction import ENCODE_IT, is_misread, may_hide_password
 from edgekiln.store.atomic import copy_file
 from edgekiln.store.sharing import share
 from edgekiln.store.urls import public_url

@@ -5,7 +5,7 @@ import re
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl, unquote, urlencode, urljoin, urlsplit
 
-from edgekiln.redaction import is_misread, redacted
+from edgekiln.runtime.redaction import is_misread, redacted
 
 DRIVE_HOSTS = ("drive.google.com", "docs.google.com", "drive.usercontent.google.com")
 DRIVE_DOWNLOAD = "https://drive.google.com/uc"

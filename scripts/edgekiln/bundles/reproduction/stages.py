@@ -26,8 +26,8 @@ _ENGINE_INPUTS = ("tool", "version", "flags", "gpu", "machine")
 _OF_THE_BUILD = ("provenance", "files", "compiled", "kind")
 _OF_THE_GATES = ("gates", "judged_by", "accuracy")
 _NOTES = (EXPORT_FILE, CheckFile.CHECKS, JudgeGates.VERDICT)
-_OUR_OWN = ("README.md", "runtime/", "detect", "selftest", "compile")
-_KNOWN_ANSWER = ("known/", "Unity/known_")  # how the names of its files start
+_OUR_OWN = ("README.md", "runtime/", "cpp/", "detect", "selftest", "compile")
+_KNOWN_ANSWER = ("known/", "cpp/known_", "Unity/known_")  # how the names of its files start
 
 
 class Divergence(NamedTuple):

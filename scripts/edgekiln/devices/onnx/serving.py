@@ -7,6 +7,7 @@ from typing import NamedTuple
 import onnx
 
 from edgekiln.devices.contents import KitRequest
+from edgekiln.devices.cpp.parts import CppOutput
 from edgekiln.devices.templates import render
 from edgekiln.formats.onnx.shapes import declared_shapes
 from edgekiln.runtime.tasks.detection.decode import SCORE_THRESHOLD
@@ -19,6 +20,10 @@ class OnnxFile(NamedTuple):
     inputs: dict[str, list[int]]
     outputs: dict[str, list[int]]
     batch: list[int] | None  # least, usual and most
+
+    @property
+    def cpp_outputs(self) -> list[CppOutput]:
+        return [CppOutput(name, shape[1:]) for name, shape in self.outputs.items()]
 
 
 def copy_model(folder: Path, request: KitRequest) -> OnnxFile:

@@ -10,6 +10,7 @@ from edgekiln.devices.contents import Contents, Kit, KitRequest
 from edgekiln.devices.templates import render
 from edgekiln.devices.vitis import smartcam
 from edgekiln.devices.vitis.check_limits import check_limits
+from edgekiln.devices.vitis.cpp import cpp_parts
 from edgekiln.devices.vitis.dpu import STOCK, Dpu
 from edgekiln.devices.vitis.fix_reader import STAGES, read_fixed, read_stages
 from edgekiln.devices.vitis.fix_writer import output_names
@@ -81,6 +82,7 @@ def write_files(folder: Path, request: KitRequest) -> Contents:
         manifest={"dpu": section},
         format=2 if stages else 1,
         bit_exact=True,
+        cpp=cpp_parts(request.target, QUANTIZED_GRAPH, section),
     )
 
 

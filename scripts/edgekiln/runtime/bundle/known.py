@@ -21,8 +21,8 @@ _OUTPUTS = "known/outputs.npz"
 _ANSWER = "known/answer.json"
 _SAMPLES = 20_000
 _TENSOR_SAMPLES = 100_000  # a map may be empty but for a few spots
-_CANDIDATES = 100
-_LOWEST_SCORE = 0.02
+CANDIDATES = 100
+LOWEST_SCORE = 0.02
 
 
 class KnownOutput(NamedTuple):
@@ -38,8 +38,11 @@ class Answer(NamedTuple):
     candidates: List[Detection]  # a detector's
 
 
-def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, every_value: bool) -> None:
-    """Store the picture at the network's size, so that no JPEG decoder or resizer has a say in the test."""
+def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, every_value: bool) -> Sequence[Array]:
+    """Store the picture and the model's outputs for it, and return those outputs.
+
+    The picture has the network's size, so that no JPEG decoder or resizer has a say in the test.
+    """
     pixels = prepare(picture, spec)
     outputs = network(pixels)
     if not all(np.isfinite(output).all() for output in outputs):
@@ -61,6 +64,7 @@ def write_answer(folder: Path, picture: Array, spec: Spec, network: Network, eve
     )
     (folder / _ANSWER).write_text(json.dumps(answer) + "\n")
     np.savez_compressed(folder / _OUTPUTS, *(output.values for output in kept))
+    return outputs
 
 
 def read_answer(folder: Path, spec: Spec) -> Answer:
@@ -76,12 +80,12 @@ def read_answer(folder: Path, spec: Spec) -> Answer:
 def candidates(outputs: Sequence[Array], spec: Spec) -> List[Detection]:
     """The best boxes before suppression and the model's own cuts, where a rounding error cannot decide on one."""
     uncut = spec._replace(min_score=0.0, best_class=False, clip=False)
-    return decode(outputs, uncut, (spec.width, spec.height), _LOWEST_SCORE, nms_threshold=2, limit=_CANDIDATES)
+    return decode(outputs, uncut, (spec.width, spec.height), LOWEST_SCORE, nms_threshold=2, limit=CANDIDATES)
 
 
 def score_floor(found: Sequence[Detection]) -> float:
     """No box that `candidates` left out scores more than this."""
-    return found[-1].score if len(found) == _CANDIDATES else _LOWEST_SCORE
+    return found[-1].score if len(found) == CANDIDATES else LOWEST_SCORE
 
 
 def kept_values(outputs: Sequence[Array], index: int, spec: Spec, step: int) -> Array:

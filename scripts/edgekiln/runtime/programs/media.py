@@ -10,23 +10,41 @@ import cv2
 
 from ..arrays import Array
 from ..errors import KilnError
+from ..redaction import redacted
 from ..tasks.pictures import SUFFIXES, read_picture
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mov": "mp4v", ".mp4": "mp4v"}
+KINDS_OF_SOURCE = "a picture, a folder, a video, a camera's number, a URL such as rtsp://..., or a GStreamer pipeline"
 _CAMERA = re.compile(r"(?:/dev/video)?([0-9]{1,3})")
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _USUAL_RATE = 30.0
+_NO_FRAME = {
+    "video": f"{{}} is not a video that OpenCV can read, nor a picture ({', '.join(SUFFIXES)}).",
+    "camera": "Camera {} gives no frame. Is it plugged in, free, and open to the group 'video'?",
+    "stream": "{} gives no frame. Check the address, the user and the password, as with ffplay.",
+    "pipeline": "{} gives no frame. Try it in gst-launch-1.0, with fakesink in place of appsink.",
+}
 
 
 class MediaSource(NamedTuple):
-    name: str
-    kind: str  # picture, video or camera
+    name: str  # as it may be shown
+    kind: str  # picture, video, camera, stream (a URL) or pipeline (GStreamer's)
+    address: str = ""  # of a stream or a pipeline, with any password
+
+    @property
+    def is_live(self) -> bool:
+        return self.kind not in ("picture", "video")
 
 
 def find_sources(names: Sequence[str]) -> List[MediaSource]:
     sources = []
     for name in names:
         path = Path(name)
-        if path.is_dir():
+        if re.search(r"!\s*appsink\b", name) or (" ! " in name and not os.path.exists(name)):
+            sources.append(MediaSource(f"pipeline-{len(sources) + 1}", "pipeline", name))
+        elif _URL.match(name):
+            sources.append(MediaSource(redacted(name), "stream", name))
+        elif path.is_dir():
             pictures = [p for p in sorted(path.iterdir()) if p.suffix.lower() in SUFFIXES and p.name[0] != "."]
             if not pictures:
                 raise KilnError(f"The folder {name} holds no picture ({', '.join(SUFFIXES)}).")
@@ -36,7 +54,7 @@ def find_sources(names: Sequence[str]) -> List[MediaSource]:
         elif _CAMERA.fullmatch(name):
             sources.append(MediaSource(name, "camera"))
         else:
-            raise KilnError(f"{name} does not exist. Give a picture, a folder, a video, or a camera's number.")
+            raise KilnError(f"{name} does not exist. Give {KINDS_OF_SOURCE}.")
     return sources
 
 
@@ -65,6 +83,8 @@ def refuse_overwriting(sources: Sequence[MediaSource], paths: Sequence[Path], ac
 
 
 def stem_of(source: MediaSource) -> str:
+    if source.kind == "stream":
+        return re.sub(r"[^A-Za-z0-9]+", "-", source.name).strip("-")[:100]
     return ("camera-" if source.kind == "camera" else "") + Path(source.name).stem
 
 
@@ -74,8 +94,7 @@ def open_frames(source: MediaSource) -> Iterator[Tuple[Iterator[Array], float]]:
     if source.kind == "picture":
         yield iter([read_picture(Path(source.name))]), 0
         return
-    camera = _CAMERA.fullmatch(source.name) if source.kind == "camera" else None
-    capture = cv2.VideoCapture(int(camera.group(1))) if camera else cv2.VideoCapture(_for_opencv(Path(source.name)))
+    capture = _open_capture(source)
     try:
         rate = capture.get(cv2.CAP_PROP_FPS)
         yield _captured(capture, source), rate if 0 < rate <= 1000 else _USUAL_RATE
@@ -83,14 +102,34 @@ def open_frames(source: MediaSource) -> Iterator[Tuple[Iterator[Array], float]]:
         capture.release()
 
 
+def _open_capture(source: MediaSource) -> cv2.VideoCapture:
+    if source.kind == "video":
+        return cv2.VideoCapture(_for_opencv(Path(source.name)))
+    if source.kind == "camera":
+        return cv2.VideoCapture(int(source.name.replace("/dev/video", "")))
+    # One back end is named, since those that OpenCV would try after it print the address, password and all.
+    if source.kind == "stream" and _opencv_has("FFMPEG"):
+        return cv2.VideoCapture(source.address, cv2.CAP_FFMPEG)
+    if not _opencv_has("GStreamer"):
+        raise KilnError(
+            f"{source.name} needs GStreamer, and this OpenCV was built without it, as pip's are. "
+            "Use the system's own: apt install python3-opencv."
+        )
+    if source.kind == "pipeline" and "appsink" not in source.address:
+        raise KilnError(f"{source.name} has no appsink. End it with: ! videoconvert ! video/x-raw,format=BGR ! appsink")
+    return cv2.VideoCapture(source.address, cv2.CAP_GSTREAMER)
+
+
+def _opencv_has(library: str) -> bool:
+    return bool(re.search(library + r":\s+YES", cv2.getBuildInformation()))
+
+
 def _captured(capture: cv2.VideoCapture, source: MediaSource) -> Iterator[Array]:
     read, frame = capture.read()
-    if not read and source.kind == "camera":
-        raise KilnError(f"Camera {source.name} gives no frame. Is it plugged in, free, and open to the group 'video'?")
     if not read:
-        raise KilnError(f"{source.name} is not a video that OpenCV can read, nor a picture ({', '.join(SUFFIXES)}).")
+        raise KilnError(_NO_FRAME[source.kind].format(source.name))
     while read:
-        yield frame
+        yield frame if frame.ndim == 3 else cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR)  # a pipeline may give grey
         read, frame = capture.read()
 
 

@@ -18,6 +18,7 @@ class Options(NamedTuple):
     frames: Optional[int] = None
     repeat: int = 1
     top: Optional[int] = None
+    overlap: bool = False
 
 
 def check_options(options: Options, task: str) -> None:

@@ -1,8 +1,11 @@
 """The `selftest` program: are the files whole, does this machine suit them, and is the known answer given?"""
 
 import argparse
+import contextlib
+import json
+import sys
 from pathlib import Path
-from typing import List, NamedTuple, Sequence, Tuple
+from typing import Any, Dict, List, Sequence, Tuple
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from ..backends.loading import open_backend
 from ..bundle import known
 from ..bundle.checksums import require_intact
 from ..bundle.manifest import read_manifest
+from ..bundle.tolerances import CLEAR_CLASS, TOLERANCES, Tolerance
 from ..errors import KilnError
 from ..tasks.channels import tensor_heads
 from ..tasks.classification import class_head
@@ -18,23 +22,8 @@ from ..tasks.detection.boxes import Detection
 from ..tasks.detection.decode import decode
 from ..tasks.distance import distance
 from ..tasks.spec import Spec
+from .rate import describe_rate, measure_rate
 
-
-class Tolerance(NamedTuple):
-    score: float
-    edge: float  # as a fraction of the box's side, beyond one pixel
-    outputs: float  # root-mean-square error, as a fraction of the output's spread
-
-
-# fp32 allows for TF32. In INT8, a rounding that falls the other way grows, layer by layer, to half of quantization's
-# own noise.
-TOLERANCES = {
-    "fp32": Tolerance(score=0.01, edge=0.01, outputs=0.01),
-    "fp16": Tolerance(score=0.05, edge=0.03, outputs=0.05),
-    "int8": Tolerance(score=0.25, edge=0.3, outputs=0.4),
-}
-# A decoded output keeps only a box's best class. Below this score, two classes may well be too close to call.
-_CLEAR_CLASS = 0.75
 _ADVICE = (
     "The files are whole, so this machine computes the model differently from the build host. "
     "Check its runtime and driver versions against README.md, and do not put this bundle to use."
@@ -42,7 +31,16 @@ _ADVICE = (
 
 
 def main(folder: Path, arguments: List[str]) -> None:
-    argparse.ArgumentParser(prog="selftest", description=__doc__).parse_args(arguments)
+    parser = argparse.ArgumentParser(prog="selftest", description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print the measured speed as JSON, and the rest on stderr")
+    as_json = parser.parse_args(arguments).json
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        result = _test(folder)
+    if as_json:
+        print(json.dumps(result))
+
+
+def _test(folder: Path) -> Dict[str, Any]:
     extra = require_intact(folder).extra
     _passed("files", "all match SHA256SUMS" + (f"; ignored {len(extra)} that it does not list" if extra else ""))
     manifest = read_manifest(folder)
@@ -63,7 +61,10 @@ def main(folder: Path, arguments: List[str]) -> None:
     elif spec.task == "classify":
         _passed("classes", _check_classes(outputs, answer, spec, tolerance))
     _passed("outputs", _check_outputs(outputs, answer, spec, tolerance))
+    rate = measure_rate(network, answer.pixels, manifest)
+    print(f"note  speed: {describe_rate(rate)}")
     print(f"{manifest['target']} passed its selftest.")
+    return {"target": manifest["target"], "device": manifest["device"], "speed": rate}
 
 
 def _passed(check: str, detail: str) -> None:
@@ -99,7 +100,7 @@ def _check_boxes(outputs: Sequence[Array], answer: known.Answer, spec: Spec, tol
 
 
 def _alike(box: Detection, other: Detection, spec: Spec, tolerance: Tolerance) -> bool:
-    if box.class_id != other.class_id and (spec.outputs == "heads" or box.score > _CLEAR_CLASS):
+    if box.class_id != other.class_id and (spec.outputs == "heads" or box.score > CLEAR_CLASS):
         return False
     shift, size = np.subtract(box.box, other.box), np.abs(box.box[2:])
     edges = np.maximum(np.abs(shift[:2]), np.abs(shift[:2] + shift[2:]))

@@ -1,5 +1,6 @@
 """Runs a model's stages in turn: graphs on the DPU, and attention between them on the host."""
 
+import time
 from typing import Any, Callable, List, Mapping, Sequence
 
 import numpy as np
@@ -27,13 +28,21 @@ class Chain:
 
     def __init__(self, stages: Sequence[Stage], heads: Sequence[Mapping[str, Any]], runners: Mapping[str, Runner]):
         self.stages, self.heads, self.runners = stages, heads, runners
+        self.dpu_seconds = 0.0  # of the last call
 
     def __call__(self, pixels: Array) -> List[Array]:
         tensors = {PICTURE: to_fixed(pixels, self.stages[0]["inputs"][0]["fix_point"])}
+        dpu_seconds = 0.0
         for stage in self.stages:
             inputs = [tensors[tensor_name(each)] for each in stage["inputs"]]
-            outputs = self.runners[stage["graph"]](inputs) if "graph" in stage else [_on_host(stage, inputs[0])]
+            if "graph" in stage:
+                start = time.perf_counter()
+                outputs = self.runners[stage["graph"]](inputs)
+                dpu_seconds += time.perf_counter() - start
+            else:
+                outputs = [_on_host(stage, inputs[0])]
             tensors.update(zip(map(tensor_name, stage["outputs"]), outputs))
+        self.dpu_seconds = dpu_seconds
         return [
             tensors[tensor_name(head)].transpose(2, 0, 1) * np.float32(2.0 ** -head["fix_point"]) for head in self.heads
         ]

@@ -12,7 +12,7 @@ from typing import Any, Dict, List, Tuple
 from ...bundle.checksums import file_digest
 from ...errors import KilnError, last_lines
 from .protos import require_protobuf
-from .stages import Stage, stages_of
+from .stages import Stage, stages_of, xmodel_names
 from .xmodel import read_xmodel
 from .xmodel_check import check_xmodel
 
@@ -43,10 +43,11 @@ def compile_kit(folder: Path, manifest: Dict[str, Any], scratch: Path) -> Dict[s
     require_protobuf()  # Now, and not after minutes of compiling.
     stages, out = [stage for stage in stages_of(manifest) if "graph" in stage], scratch / "out"
     out.mkdir(exist_ok=True)
-    results = []
-    for number, stage in enumerate(stages, 1):
-        name = f"{manifest['target']}{f'_stage{number}' if stages[1:] else ''}.xmodel"
-        results.append(_compile_stage(folder, manifest["dpu"], stage, scratch / f"work{number}", out / name))
+    names = xmodel_names(manifest["target"], stages)
+    results = [
+        _compile_stage(folder, manifest["dpu"], stage, scratch / f"work{number}", out / names[stage["graph"]])
+        for number, stage in enumerate(stages, 1)
+    ]
     if not stages[1:]:
         return results[0]
     digest = hashlib.sha256("".join(result["digest"] for result in results).encode()).hexdigest()
