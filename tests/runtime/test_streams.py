@@ -42,7 +42,7 @@ def test_an_rtsp_camera_is_read_and_its_password_is_never_shown(tmp_path):
     with rtsp_camera(stream, "admin:s3cret") as host:
         options = "--json", "--frames", 5, "--overlap", "-o", tmp_path / "drawn"
         result = kits.run(bundle / "detect", f"rtsp://admin:s3cret@{host}/live", *options)
-        refusal = kits.fails(bundle / "detect", f"rtsp://admin:s3cret2@{host}/live")
+        refusal = kits.fails(bundle / "detect", f"rtsp://admin:not-s3cret@{host}/live")
     lines = [json.loads(line) for line in result.stdout.splitlines()]
     assert [(line["source"], line["frame"]) for line in lines] == [(f"rtsp://{host}/live", n) for n in range(5)]
     assert sorted(found["class_id"] for found in lines[-1]["detections"]) == sorted(box[0] for box in truth)

@@ -33,7 +33,7 @@ def build_with_cmake(bundle, folder, *options):
 
 def onnxruntime_prefix():
     prefix = machine.home() / "test-envs" / "onnxruntime-cpp"
-    install_packages(prefix, ["onnxruntime-cpp=*=*cpu"])
+    install_packages(prefix, ["onnxruntime-cpp * *cpu"])
     return prefix
 
 

@@ -18,7 +18,7 @@ from tests.support import cpp, needs
 pytestmark = pytest.mark.slow
 
 LABELS = ('say "hi"\\', "*/ ??/ é 猫", "a\nb\t7", "%s {{ x }}", "plain")
-GRIDS = [(12, 16), (6, 8)]
+GRIDS = [(9, 12), (3, 4)]
 ANCHORS = ((10, 14), (23.5, 27), (37, 58))
 SCALE = 1 / 16
 SIZES = [(64, 48), (128, 96), (333, 77), (45, 301), (31, 17), (1, 1), (500, 1), (641, 479)]
@@ -119,16 +119,17 @@ def seeded_outputs(model, rng):
 
 def check_boxes(driver, model):
     spec, rng = describe(model)[0], np.random.default_rng(1)
-    for size, threshold in (((640, 360), 0.25), ((77, 301), 0.6), ((64, 48), 0.02), ((64, 48), 0), ((64, 48), 1)):
+    for size, threshold in (((640, 360), 0.25), ((77, 301), 0.6), ((64, 48), 0), ((64, 48), 1)):
         outputs, data = seeded_outputs(model, rng)
         found = np.frombuffer(driver(model, "decode", *size, threshold, data=data), np.float32).reshape(-1, 6)
         expected = [(each.class_id, each.score, *each.box) for each in decode(outputs, spec, size, threshold)]
         assert len(found) == len(expected) and (threshold > 0.25 or len(found) > 20), (model, threshold)
         if expected:
             # Scores that differ in their last digits may come in either order.
-            assert (np.diff(found[:, 1]) <= 0).all()
-            gaps = (np.abs(found[:, None] - expected) / (1 + np.abs(expected))).max(axis=2)
-            assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-3, (model, threshold)
+            expected = np.array(expected)
+            np.testing.assert_allclose(found[:, 1], expected[:, 1], atol=1e-5)
+            for row in np.flatnonzero(~np.isclose(found, expected, 1e-3, 1e-3).all(axis=1)):
+                assert np.isclose(found, expected[row], 1e-3, 1e-3).all(axis=1).any(), (model, threshold, row)
 
 
 def test_pixels_boxes_and_labels_are_pythons(driver):

@@ -15,6 +15,7 @@ from edgekiln.runtime.bundle.known import read_answer
 from edgekiln.runtime.bundle.manifest import read_manifest
 from edgekiln.runtime.tasks.pictures import to_float
 from edgekiln.runtime.tasks.spec import Spec
+from edgekiln.sources.onnx.plan import InputSettings
 from tests.support import cpp, dpu_kits, image_models, kits, vitis
 from tests.support.onnx_files import imported
 from tests.support.staged_models import staged_kit
@@ -74,7 +75,10 @@ def test_an_onnx_file_that_decodes_its_own_boxes_is_judged_by_them(tmp_path):
 
 @pytest.mark.parametrize("make", [image_models.colour_classifier, image_models.maps_model])
 def test_the_onnx_programs_of_the_other_tasks(make, tmp_path):
-    bundle = kits.make_kit(tmp_path / "bundle", model=imported(tmp_path, make(), input=image_models.INPUT))
+    bundle = kits.make_kit(
+        tmp_path / "bundle",
+        model=imported(tmp_path, make(), given=InputSettings(mean=(127.5,), std=(255,), resize="stretch")),
+    )
     program = with_onnxruntime(bundle, tmp_path / "build")
     assert kits.succeeds(program, bundle) == PASSED
     if make is image_models.colour_classifier:

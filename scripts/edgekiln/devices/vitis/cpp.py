@@ -7,8 +7,15 @@ from edgekiln.devices.cpp.parts import CppOutput, CppParts, namespace_of
 from edgekiln.devices.templates import render
 from edgekiln.runtime.backends.vitis.stages import PICTURE, stages_of, tensor_name, xmodel_names
 
-_CMAKE = "use_library(vart/runner_ext.hpp vart-runner)\nuse_library(xir/graph/graph.hpp xir)"
-_NEEDS = "It needs the headers of VART and XIR, which AMD's board images and its cross-compiling SDK have."
+_CMAKE = """
+use_library(vart/runner_ext.hpp vart-runner)
+use_library(xir/graph/graph.hpp xir)
+use_library(UniLog/UniLog.hpp unilog)
+use_library(glog/logging.h glog)
+"""
+_NEEDS = (
+    "It needs the headers of VART, XIR, unilog and glog, which AMD's board images and its cross-compiling SDK have."
+)
 
 
 def cpp_parts(target: str, graph: str, dpu: Mapping[str, Any]) -> CppParts:

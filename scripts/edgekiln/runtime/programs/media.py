@@ -37,7 +37,7 @@ class MediaSource(NamedTuple):
 
 
 def find_sources(names: Sequence[str]) -> List[MediaSource]:
-    sources = []
+    sources: List[MediaSource] = []
     for name in names:
         path = Path(name)
         if re.search(r"!\s*appsink\b", name) or (" ! " in name and not os.path.exists(name)):

@@ -34,7 +34,7 @@ class TimedModel:
         self.times: Deque[Dict[str, float]] = collections.deque(maxlen=_TIMES_KEPT)
 
     def run(self, frames: Iterator[Array]) -> Generator[Item, None, None]:
-        """Yield each frame with its results, in order. Close this before the frames' source, which a thread may read."""
+        """Yield each frame with its results, in order. Close this before the source, which a thread may read."""
         items: Iterator[Item] = (Item(frame, None, {}) for frame in frames for _ in range(self.options.repeat))
         with contextlib.ExitStack() as stack:
             for name in self.stages:
