@@ -9,7 +9,8 @@ import pytest
 
 from tests.support import kits, vitis
 from tests.support.command import DPU_KIT, ONNX_BUNDLE, edgekiln, reseal, unpack
-from tests.support.sshd import sshd
+from tests.support.processes import has_ended
+from tests.support.sshd import Dropbear, sshd
 
 STILL_THERE = "The model that was on the board is still in place."
 
@@ -97,6 +98,16 @@ def test_a_failed_deploy_leaves_the_model_in_place(board, tmp_path, fault):
     assert said.status == 1 and STILL_THERE in said.err and cause.get(fault, "labels.txt: FAILED") in said.err, said.err
     assert {(board.home / "edgekiln/tiny_onnx").resolve()} == before
     assert wait_for(lambda: versions(board) == before)
+
+
+def test_under_dropbear_and_busybox_a_deploy_works_and_a_hung_selftest_is_ended(tmp_path):
+    with sshd(tmp_path / "board", {"PYTHON": sys.executable}, kind=Dropbear) as board:
+        said = deploy(board, kits.make_kit(tmp_path / "bundle"), "--json")
+        assert said.status == 0 and said.json["speed"]["fps"] > 0, said.err
+        before, pid = versions(board), tmp_path / "pid"
+        said = deploy(board, with_selftest(tmp_path / "bad", f"echo $$ >'{pid}'; exec sleep 600"), "--timeout", "5")
+        assert said.status == 1 and STILL_THERE in said.err
+        assert wait_for(lambda: has_ended(int(pid.read_text())) and versions(board) == before)
 
 
 def test_a_link_that_drops_during_the_switch_does_not_stop_it(board, tmp_path):

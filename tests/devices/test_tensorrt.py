@@ -191,3 +191,33 @@ def test_the_advice_on_toolchains_holds_valid_yaml(device):
 def test_the_advice_needs_no_heavy_library():
     code = "import sys, edgekiln.devices.tensorrt.toolchain; print({'numpy', 'onnx', 'jinja2'} & set(sys.modules))"
     assert kits.succeeds(sys.executable, "-c", code) == "set()\n"
+
+
+def test_two_orin_modules_have_two_identities_and_selftest_tells_them_apart(tmp_path, machine):
+    kit, nx = kits.make_kit(tmp_path / "kit", "jetson-orin"), machine("orin")
+    agx = nx | {"MOCK_MULTIPROCESSORS": "16"}
+    assert kits.succeeds(kit / "compile", "--identity", env=nx) != kits.succeeds(kit / "compile", "--identity", env=agx)
+    kits.succeeds(kit / "compile", env=agx)
+    assert "tuned for 16 multiprocessors" in kits.run(kit / "selftest", env=nx).stderr
+    assert "JetPack 5.1 or later" in (kit / "README.md").read_text()
+
+
+def test_a_driver_that_is_too_old_is_named_with_the_wheel_that_suits_it(tmp_path, machine):
+    kit = kits.make_kit(tmp_path / "kit", "nvidia-gpu")
+    message = kits.fails(kit / "compile", env=machine("desktop", fault="old-driver"))
+    assert "error: 35" in message and "pip install tensorrt-cu" in message
+
+
+def test_a_thor_builds_and_an_orin_nano_is_told_that_it_is_no_jetson_nano(tmp_path, machine):
+    thor = machine("desktop", gpu="NVIDIA Thor", capability="11.0")
+    kits.succeeds(kits.make_kit(tmp_path / "thor", "jetson-thor") / "compile", env=thor)
+    nano = kits.make_kit(tmp_path / "nano", "jetson-nano")
+    assert "An Orin Nano is a `jetson-orin`" in kits.fails(nano / "compile", env=machine("orin"))
+    assert "For an Orin Nano, use jetson-orin" in (nano / "README.md").read_text()
+
+
+def test_deepstream_scales_as_the_gate_did_and_gets_no_config_that_cannot_work(tmp_path):
+    kit = kits.make_kit(tmp_path / "kit", "jetson-orin", outputs="boxes")
+    assert "scaling-filter=1" in (kit / "config_infer_primary.txt").read_text()
+    batched = kits.make_kit(tmp_path / "batched", "jetson-orin", outputs="boxes", batch=[2, 2, 4])
+    assert not (batched / "config_infer_primary.txt").exists()

@@ -114,8 +114,8 @@ def report(tmp_path_factory):
             scored = {"pictures": folder / "pictures.zip", "original": original, "shipped": save("ours.json", ours)}
         step = Step(folder, folder)
         checks = save("checks.json", [parity_gate(".pb", parity, precision)._asdict()])
-        scored |= {"speed": save("speed.json", None), "min_fps": None}
-        judge_gates(step, JudgeGates(checks=checks, export=export, limits=limits, precision=precision, **scored))
+        settings = {"limits": limits, "precision": precision, "speed": save("speed.json", None), "min_fps": None}
+        judge_gates(step, JudgeGates(checks=checks, export=export, **settings, **scored))
 
         cv2.imwrite(str(folder / "picture.png"), picture)
         records = [

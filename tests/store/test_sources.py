@@ -233,3 +233,11 @@ def test_local_files_and_members(server, get, tmp_path):
     ]:
         with pytest.raises(KilnError, match=message):
             get(**fields)
+
+
+def test_a_server_that_asks_for_a_wait_gets_it(server, get, monkeypatch):
+    waits = []
+    monkeypatch.setattr(download.time, "sleep", waits.append)
+    busy = [status(429, {"Retry-After": text}) for text in ("42", "86400", "soon")]
+    assert get(server.add("/w", *busy, DATA)) == DATA
+    assert waits == [42, download.LONGEST_WAIT, 0]

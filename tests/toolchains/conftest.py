@@ -1,11 +1,17 @@
 import pytest
 
-from tests.support.sshd import sshd
+from tests.support.sshd import Dropbear, sshd
 
 
 @pytest.fixture
 def server(tmp_path):
     with sshd(tmp_path / "sshd") as running:
+        yield running
+
+
+@pytest.fixture
+def dropbear(tmp_path):
+    with sshd(tmp_path / "sshd", kind=Dropbear) as running:
         yield running
 
 

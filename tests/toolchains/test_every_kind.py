@@ -15,13 +15,15 @@ from tests.support.processes import has_ended, wait_until
 HANG = 'sh -c \'trap "" TERM; echo $$ >"$0.new"; mv "$0.new" "$0"; exec sleep 300\' "$0" & echo started; wait'
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[*KINDS, "dropbear"])
 def choice(request, tmp_path):
     """Settings and a PATH."""
     if request.param == "local":
         return {"run": "local"}, os.defpath
     if request.param == "ssh":
         return request.getfixturevalue("server").settings, os.environ["PATH"]
+    if request.param == "dropbear":
+        return request.getfixturevalue("dropbear").settings, os.environ["PATH"]
     (tmp_path / "tools.sif").write_text("image")
     image = str(tmp_path / "tools.sif") if request.param == "apptainer" else "tools:1"
     container_runtime.install(tmp_path / "bin", request.param, {image: {}})

@@ -100,3 +100,20 @@ def test_an_apptainer_image_is_a_file(tmp_path):
     (tmp_path / "a.sif").write_bytes(b"image")
     toolchain = from_settings({"run": "apptainer", "image": tmp_path / "a.sif"}, path=str(tmp_path))
     assert toolchain.identity() == f"sha256:{hashlib.sha256(b'image').hexdigest()}"
+
+
+def test_apptainer_has_room_for_a_large_model_and_keeps_slurms_gpus(folder, tmp_path, monkeypatch):
+    install(tmp_path, "apptainer", {str(tmp_path / "a.sif"): {}})
+    (tmp_path / "a.sif").write_bytes(b"image")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
+    toolchain = from_settings({"run": "apptainer", "image": str(tmp_path / "a.sif")}, path=str(tmp_path))
+    script = 'truncate -s 300M "$TMPDIR/model" && echo "$CUDA_VISIBLE_DEVICES"'
+    assert toolchain.run(folder, ["sh", "-c", script], timeout=60) == (0, "2,3\n")
+
+
+def test_every_mount_is_in_or_beside_the_work_folder(folder, tmp_path):
+    """Snap's Docker has a /tmp of its own."""
+    install(tmp_path, "docker", {"tools:1": {}})
+    from_settings({"run": "docker", "image": "tools:1"}, path=str(tmp_path)).run(folder, ["true"], timeout=60)
+    mounts = [word for word in calls(tmp_path, "docker")[-1] if "type=bind" in word]
+    assert len(mounts) == 2 and all(f"{tmp_path}/a kit" in mount for mount in mounts)
