@@ -183,12 +183,11 @@ def test_doctor_fails_where_nothing_could_be_built(edgekiln, monkeypatch, tmp_pa
     assert [found[name]["ok"] for name in ("conda", "home", "cache", "config")] == [False, True, False, False]
 
 
-def test_init_can_write_a_nightly_workflow(tmp_path):
-    from tests.support.command import edgekiln
-
-    assert edgekiln("init", tmp_path).status == 0 and not (tmp_path / ".github").exists()
-    assert edgekiln("init", tmp_path, "--nightly").status == 0
-    (job,) = yaml.safe_load((tmp_path / ".github/workflows/nightly.yml").read_text())["jobs"].values()
+def test_init_can_write_a_nightly_workflow(edgekiln):
+    edgekiln("init")
+    assert not Path(".github").exists()
+    edgekiln("init", "--nightly")
+    (job,) = yaml.safe_load(Path(".github/workflows/nightly.yml").read_text())["jobs"].values()
     commands = [step["run"] for step in job["steps"] if "run" in step]
     assert any(each.startswith("snakemake --cores all nightly") for each in commands)
     assert not any("${{" in each or "./run" in each for each in commands)

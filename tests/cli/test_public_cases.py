@@ -18,6 +18,7 @@ def add(tmp_path):
     def add(case, *arguments):
         folder = shutil.copytree(needs.data(f"cases/{case}"), tmp_path / "project", copy_function=shutil.copyfile)
         with chdir(folder):
+            edgekiln("init")
             said = edgekiln("add", "net.cfg", "net.weights", "--device", "onnx", *arguments)
         assert said.status == 0, said.err
         return said.out, (folder / "config.yaml").read_text()
@@ -41,7 +42,7 @@ def test_a_jpeg_without_its_end_marker():
         np.testing.assert_array_equal(read_picture(file), cv2.imread(str(file)))
 
 
-@pytest.mark.parametrize("device", ["unity-barracuda", "barracuda-3"])
+@pytest.mark.parametrize("device", ["unity-barracuda", "unity-barracuda-3.0"])
 def test_a_transpose_to_nhwc_before_a_reshape_is_no_fault(device):
     said = edgekiln("inspect", needs.data("cases/barracuda-transpose-reshape/head.onnx"), "--for", device)
     assert said.status == 0 and "scramble" not in said.out, said.out + said.err

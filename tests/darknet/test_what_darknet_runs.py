@@ -55,7 +55,9 @@ def test_a_line_that_darknet_passes_over_gives_one_warning_and_the_same_model(tm
     def outputs(model):
         return onnx_network(to_onnx(model))(np.full((model.spec.height, model.spec.width, 3), 99, np.uint8))[-1]
 
-    np.testing.assert_array_equal(outputs(read(tmp_path, cfg=f"{CFG}{line}\n")), outputs(read(tmp_path)))
+    np.testing.assert_array_equal(
+        outputs(read(tmp_path, cfg=CFG.replace("[yolo]", f"[yolo]\n{line}", 1))), outputs(read(tmp_path))
+    )
     assert sum(warning in message for message in caplog.messages) == 1
 
 

@@ -225,6 +225,11 @@ def test_roboflows_parent_category_is_no_class_and_numbers_may_be_text(tmp_path)
     with pytest.raises(KilnError, match=r"lists a\.png twice"):
         select(tmp_path, tmp_path / "photos", tmp_path / "labels.json")
 
+    data["images"][-1] = {"id": data["images"][0]["id"], "file_name": "b.png"}
+    (tmp_path / "labels.json").write_text(json.dumps(data))
+    with pytest.raises(KilnError, match=r"a\.png.*b\.png"):
+        select(tmp_path, tmp_path / "photos", tmp_path / "labels.json")
+
 
 def test_classes_that_differ_only_in_case_or_share_a_name_stay_apart():
     assert match_classes(["a", "A", "-", "_"], ["A", "a", "_", "-"]) == {0: 1, 1: 0, 2: 3, 3: 2}

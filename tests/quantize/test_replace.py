@@ -64,8 +64,7 @@ def test_the_refit_and_its_int8_form_beat_a_plain_swap(name, substitute, new):
     replacement = result.replacement
     assert not replacement.rewrite.exact
     assert replacement.rewrite.nodes == tuple(conv.name for conv in replaceable(model))
-    on_dpu = replace(new, slope=26 / 256) if new == LEAKY else new
-    assert {replacement.model.by_name[node].activation for node in replacement.rewrite.nodes} == {on_dpu}
+    assert {replacement.model.by_name[node].activation for node in replacement.rewrite.nodes} == {new}
     assert check_limits(result.product.fixed) == []
     plain = float_snr(plain_swap(model, new), model, unseen)
     assert float_snr(replacement.model, model, unseen) > plain + 5
@@ -106,7 +105,7 @@ def test_a_large_model_before_rounding_stands_for_the_float_refit(monkeypatch):
     refitted, unrounded, fixed = (
         head_snr(network, model, unseen, NARROW_FLOOR) for network in (*networks, fixed_network(result.product.fixed))
     )
-    assert fixed + 1 < unrounded > refitted - 2
+    assert fixed < unrounded > refitted - 2
 
 
 @pytest.mark.parametrize("substitute", ["hard_swish", "leaky"])

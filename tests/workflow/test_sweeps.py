@@ -13,13 +13,13 @@ from tests.support.projects import int8
 @pytest.mark.slow
 def test_a_sweep_ranks_its_combinations_and_a_second_run_computes_nothing(make):
     project = make({"door": int8(tuning=False)}, tools=False)
-    project.config["targets"]["door"]["min_fps"] = 400
+    project.config["targets"]["door"]["min_fps"] = 600
     project.config["sweeps"] = {"choose": {"target": "door", "vary": {"size": [[96, 96], [192, 192], [512, 512]]}}}
     run = project.build("choose")
     summary = json.loads(project.artifact("choose/summary.json").read_text())
     small, middle, large = rows = summary["combinations"]
     assert [row["size"] for row in rows] == [[96, 96], [192, 192], [512, 512]]
-    assert small["dpu_fps"] > middle["dpu_fps"] > 400 > large["dpu_fps"]
+    assert small["dpu_fps"] > middle["dpu_fps"] > 600 > large["dpu_fps"]
     assert small["accuracy"]["ap"] < middle["accuracy"]["ap"] > large["accuracy"]["ap"]
     assert [row["pareto"] for row in rows] == [True, True, False]
     assert (large["state"], large["gates"]["speed"], large["archive"]) == ("failed", "failed", None)

@@ -1,7 +1,7 @@
 """What an earlier run may have left that Snakemake would not notice."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,17 +33,21 @@ def forget_stale_downloads(jobs: Iterable[Job], lock_file: Path) -> None:
             Path(job.file(FetchSource.FILE).path).unlink(missing_ok=True)
 
 
-def forget_upgraded_tools(jobs: Iterable[Job], planner: Planner) -> None:
+def forget_upgraded_tools(jobs: Collection[Job], planner: Planner) -> None:
     """A step runs again when its vendor's tool is no longer the one that made its outputs."""
     for job in (job for job in jobs if job.tool):
-        note, outputs = Path(job.log).with_suffix(TOOL_SUFFIX), job.spec.declared_outputs().values()
-        files = [Path(job.file(output).path) for output in outputs]
-        if note.exists() and all(file.exists() for file in files):
+        note = Path(job.log).with_suffix(TOOL_SUFFIX)
+        if note.exists() and all(file.exists() for file in _outputs(job)):
             # If the tool cannot be reached now, what it made still stands.
             with suppress(KilnError), scratch_folder(Path(WORK)) as scratch:
                 if planner.identify_tool(job.spec, scratch) not in (None, note.read_text(encoding="utf-8")):
-                    for file in files:
-                        file.unlink()
+                    # Snakemake does not remake a missing file while all that follows from it exists.
+                    for file in (file for later in jobs if job in later.chain for file in _outputs(later)):
+                        file.unlink(missing_ok=True)
+
+
+def _outputs(job: Job) -> list[Path]:
+    return [Path(job.file(output).path) for output in job.spec.declared_outputs().values()]
 
 
 def forget_damaged_archives(goals: Iterable[Goal]) -> None:

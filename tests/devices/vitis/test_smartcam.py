@@ -1,10 +1,8 @@
 """A model for smartcam is right for what smartcam's scaler writes, and its gate scores that input."""
 
 import numpy as np
-import pytest
 
 from edgekiln.devices.vitis.smartcam import for_smartcam, smartcam_files
-from edgekiln.errors import KilnError
 from edgekiln.formats.onnx.session import onnx_network
 from edgekiln.formats.onnx.writer import to_onnx
 from edgekiln.runtime.tasks.pictures import prepare, to_fixed
@@ -38,7 +36,8 @@ def test_only_a_target_for_smartcam_has_its_files_and_it_passes_its_gate_on_bgr(
     assert not (dpu_kits.demo_kit(tmp_path / "plain") / "smartcam").exists()
 
 
-def test_a_size_that_the_scaler_cannot_make_is_refused(tmp_path):
-    project = shapes_project(tmp_path / "project", {"cam": int8(overlay="smartcam", size=[736, 736])})
-    with pytest.raises(KilnError, match="stops at 720 pixels"):
-        steps.computed_by(project, "cam_kit")
+def test_a_size_that_the_scaler_cannot_make_gets_a_warning_and_no_files(tmp_path):
+    project = shapes_project(tmp_path / "project", {"cam": int8(overlay="smartcam", size=[736, 32], evaluation=False)})
+    steps.computed_by(project, "cam_kit")
+    assert "stops at 720 pixels" in project.artifact("cam/report.html").read_text()
+    assert not project.artifact("cam/kit/smartcam").exists() and "bgr" not in project.manifest("cam")["detector"]
