@@ -29,7 +29,7 @@ def add(tmp_path):
 @pytest.mark.parametrize("given", ["export", "export/train.txt", "export/obj_train_data"])
 def test_cvats_export_at_any_level(add, given):
     out, _ = add("cvat-train-txt", "--pictures", given)
-    assert "5 pictures" in out and "no labels" not in out.lower()
+    assert "pictures  5 in" in out and "so the gate measures AP50" in out
 
 
 def test_a_data_file_is_followed_to_its_names(add):

@@ -12,6 +12,7 @@ from edgekiln.model.nodes import Add, Conv
 from edgekiln.model.reference import run_model
 from edgekiln.quantize.pipeline import quantize_fixed
 from edgekiln.runtime.tasks.pictures import to_float
+from tests.support.calibration import scenes
 from tests.support.dpu_kits import for_dpu
 
 
@@ -84,12 +85,13 @@ def test_a_head_whose_weights_are_alike_stays_whole(model, pixels):
     assert {type(result.product.fixed.model.by_name[name]) for name in model.outputs} == {Conv}
 
 
-def test_objectness_beyond_the_range_keeps_its_order_and_the_rest_its_value(model, pixels, unseen):
+def test_objectness_beyond_the_range_keeps_its_order_and_the_rest_its_value(model):
     def bolder(weight, bias):
         weight[:, 4] *= 1.5
         bias[:, 4] *= 1.5
 
-    bold = with_heads(model, bolder)
+    # Few anchors of a picture have a middling objectness, so both the fit and the test need many pictures.
+    bold, pixels, unseen = with_heads(model, bolder), scenes(model, 2, 100), scenes(model, 3, 40)
     result = quantize_fixed(bold, pixels, DPU_LIMITS, threads=1)
     assert "Objectness above 0.97 is compressed" in rewrites(result)["narrow_heads"].summary
     found, expected = (fields[4] for fields in at_objects(fixed_network(result.product.fixed), bold, unseen))

@@ -36,8 +36,8 @@ def test_only_a_target_for_smartcam_has_its_files_and_it_passes_its_gate_on_bgr(
     assert not (dpu_kits.demo_kit(tmp_path / "plain") / "smartcam").exists()
 
 
-def test_a_size_that_the_scaler_cannot_make_gets_a_warning_and_no_files(tmp_path):
+def test_a_size_that_the_scaler_cannot_make_gets_a_warning_and_no_files(tmp_path, caplog):
     project = shapes_project(tmp_path / "project", {"cam": int8(overlay="smartcam", size=[736, 32], evaluation=False)})
     steps.computed_by(project, "cam_kit")
-    assert "stops at 720 pixels" in project.artifact("cam/report.html").read_text()
+    assert "stops at 720 pixels" in caplog.text
     assert not project.artifact("cam/kit/smartcam").exists() and "bgr" not in project.manifest("cam")["detector"]
