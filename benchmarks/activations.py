@@ -36,26 +36,29 @@ def scenes(folder: Path, count: int, seed: int, hard: bool) -> Dataset:
     return pictures(folder, labels=YoloLabels(Folder(folder), str(folder)))
 
 
-def stages(original: Model, substitute: Substitute, pixels: Pixels, folder: Path) -> Iterator[tuple[Network, Spec]]:
+def stages(
+    original: Model, substitute: Substitute, pixels: Pixels, folder: Path, tuned: bool
+) -> Iterator[tuple[Network, Spec]]:
     """The columns after the original's, all with the board's decoding."""
     model = for_kv260(original, substitute)
     old, new = replaceable(model), LEAKY if substitute == "leaky" else HARD_SWISH
     plain = model.with_nodes(replace(node, activation=new) if node in old else node for node in model.nodes)
     yield onnx_network(to_onnx(plain)), model.spec
-    for tuning in (plan_tuning(model, original, None), None):
-        result = quantize_fixed(model, pixels, DPU_LIMITS, substitute, threads=1, tuning=tuning, budget=BUDGET)
-        assert result.replacement
-        yield onnx_network(to_onnx(result.replacement.model)), model.spec
-        write_fixed(result.product.fixed, folder / "quantize_eval_model.pb")
-        yield simulated(folder / "quantize_eval_model.pb", model.spec)
+    tuning = plan_tuning(model, original, None) if tuned else None
+    result = quantize_fixed(model, pixels, DPU_LIMITS, substitute, threads=1, tuning=tuning, budget=BUDGET)
+    assert result.replacement
+    yield onnx_network(to_onnx(result.replacement.model)), model.spec
+    write_fixed(result.product.fixed, folder / "quantize_eval_model.pb")
+    yield simulated(folder / "quantize_eval_model.pb", model.spec)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=HARD_SCENES, default=list(HARD_SCENES))
     parser.add_argument("--replacements", nargs="+", choices=get_args(Substitute), default=["auto"])
+    parser.add_argument("--tuned", action="store_true", help="as a build does; YOLOv4 is too large for it")
     arguments = parser.parse_args()
-    print_header("Model", "Replacement", "Original", "Plain swap", "Fitted swap", "INT8", "Untuned", "Untuned INT8")
+    print_header("Model", "Replacement", "Original", "Plain swap", "Fitted swap", "INT8")
     for name in arguments.models:
         stem = ROOT / "tests" / "models" / name
         model = read_model(stem.with_suffix(".cfg"), stem.with_suffix(".weights"))
@@ -64,7 +67,8 @@ def main() -> None:
             judge = Judge(model, scenes(folder / "evaluation", 500, 1, HARD_SCENES[name]))
             pixels = Pixels(scenes(folder / "calibration", 100, 2, HARD_SCENES[name]), model.spec)
             for substitute in arguments.replacements:
-                results = [judge.original, *(judge(*stage) for stage in stages(model, substitute, pixels, folder))]
+                made = stages(model, substitute, pixels, folder, arguments.tuned)
+                results = [judge.original, *(judge(*stage) for stage in made)]
                 print_row([name, substitute, *(" / ".join(result.cells()[:2]) for result in results)])
 
 

@@ -17,6 +17,7 @@ TARGETS = {
     "tuned": int8(replace_activations="hard-swish", tuning=100),
     "auto": int8(tuning=False),
     "onnx_source": int8("onnx", model="yolo11n", calibration={"dataset": "coco", "images": 4}),
+    "small": int8(replace_activations="hard-swish", tuning=False, size=[32, 32], evaluation={"images": 2}),
     "small_tuned": int8(replace_activations="hard-swish", tuning=100, size=[32, 32]),
     "small_qdq": int8("onnx", size=[32, 32]),
 }

@@ -14,7 +14,14 @@ from tests.support import needs
 
 pytestmark = pytest.mark.slow
 
-DIGESTS = {}
+DIGESTS = {  # of the file that ships, and of its verdict
+    "tuned": ["fec6da9d7a754db7", "2fca2afc17a93750"],
+    "auto": ["4f680456dd8e3bf2", "0f9d0267b21b1bf9"],
+    "onnx_source": ["74939a358b783317", "d3a3ade3b89331ed"],
+    "small": ["82ac226476213d2f", "a6da54707daf102a"],
+    "small_tuned": ["0ffde68f743bb05a", "c7bbdbd98c23fda4"],
+    "small_qdq": ["1454818c54a608e8", "b79bfe98c760cfa1"],
+}
 
 
 def build(folder, *targets, emulator=()):
@@ -30,8 +37,11 @@ def test_this_machine_gives_the_recorded_digests(tmp_path):
 
 
 @pytest.mark.longest
-def test_a_cpu_of_the_other_maker_gives_them_too(tmp_path):
+@pytest.mark.parametrize(
+    "targets", [["small"], pytest.param(["small_tuned", "small_qdq"], marks=pytest.mark.exhaustive)], ids="+".join
+)
+def test_a_cpu_of_the_other_maker_gives_them_too(tmp_path, targets):
     """The emulated CPU has no AVX-512, other caches, and its own results for the approximate instructions."""
     cpu = "EPYC-Rome" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "Haswell"
-    targets, emulator = ["small_tuned", "small_qdq"], [needs.program("qemu-x86_64", "qemu-user"), "-cpu", cpu]
+    emulator = [needs.program("qemu-x86_64", "qemu-user"), "-cpu", cpu]
     assert build(tmp_path, *targets, emulator=emulator) == {name: DIGESTS[name] for name in targets}

@@ -33,7 +33,8 @@ def test_every_rule_asks_for_what_it_needs_and_only_a_local_engine_for_a_gpu(tmp
     project = new_project(tmp_path / "project", targets)
     project.config["toolchains"] = {"far": {"run": "ssh", "host": "far", "args": ["-o", "ProxyCommand=false"]}}
     project.config["models"]["shapes"]["names"] = {"path": "shapes.names", "sha256": "0" * 64}
-    run = snakemake(project, *targets, "demo", "--dry-run", *PROFILE)
+    project.config["sweeps"] = {"choose": {"target": "kv260", "vary": {"split_heads": [True, False]}}}
+    run = snakemake(project, *targets, "demo", "choose", "--dry-run", *PROFILE)
     assert run.returncode == 0, run.output
 
     jobs = re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", run.output, re.MULTILINE)

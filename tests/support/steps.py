@@ -29,7 +29,8 @@ def run_jobs(project, jobs):
             code = importlib.import_module(f"edgekiln.steps.{module}")
             inputs = [(name, Path(each.path)) for name, each in job.named_inputs()]
             output = Path(job.file(next(iter(job.spec.declared_outputs().values()))).path)
-            arguments = argparse.Namespace(job=described, output=[output], threads=1)
+            arguments = argparse.Namespace(job=described, output=[output], threads=1, log=Path(job.log))
+            arguments.log.parent.mkdir(parents=True, exist_ok=True)
             filled = fill_in(type(job.spec), inputs, json.loads(json.dumps(described["values"])))
             run = Run(getattr(code, module), filled, arguments, Journal(Path(job.log), module))
             if not run.complete(getattr(code, "identify_tool", None)) and job.spec.cached:

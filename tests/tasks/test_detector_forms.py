@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from edgekiln.runtime.tasks.detection.anchor_free import DistanceHead
+from edgekiln.runtime.tasks.detection.decode import decode
+from edgekiln.runtime.tasks.spec import Spec
 from tests.support import kits
 
 
@@ -48,3 +50,12 @@ def test_boxes_that_are_inside_out_agree_with_themselves(assess):
     outputs = [[random.normal(size=(4, 4, 4)), random.normal(size=(2, 4, 4))] for _ in range(8)]
     result = assess([DistanceHead("box", "classes", bins=1)], outputs, outputs, ["cat", "dog"])
     assert result.gate.state == "passed" and result.accuracy["agreement"] == 100
+
+
+@pytest.mark.parametrize("spread", [0.01, 3])
+def test_a_limit_gives_the_first_boxes_of_the_whole_list(spread):
+    """With a small spread, the best candidates all overlap, and the limit is reached only among the rest."""
+    spec, rng = Spec(64, 64, 3, ("a", "b"), (DistanceHead("box", "classes", 1),)), np.random.default_rng(0)
+    classes = np.round(rng.normal(size=(2, 24, 24)), 1)
+    outputs = [np.where(classes.max(axis=0) > 0, 1 / spread, 0.4) * np.ones((4, 1, 1)), classes]
+    assert decode(outputs, spec, (64, 64), 0.01, limit=10) == decode(outputs, spec, (64, 64), 0.01)[:10]

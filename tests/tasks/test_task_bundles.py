@@ -126,7 +126,7 @@ def test_a_report_and_a_readme_speak_of_their_own_task(project, target, shown, i
     page = project.artifact(f"{target}/report.html").read_text()
     assert shown in page and page.count("<img ") == images
     text = re.sub("<style>.*</style>", "", page, flags=re.DOTALL) + (bundle(project, target) / "README.md").read_text()
-    assert not re.search(r"AP50|boxes|detections|(?<!text-)anchor|\bcfg\b", text)
+    assert not re.search(r"AP50|boxes|detections(?!\.json)|(?<!text-)anchor|\bcfg\b", text)
     assert "<img " not in (bundle(project, target) / "report.html").read_text()
 
 

@@ -20,7 +20,7 @@ def gates(manifest):
 
 
 def test_amds_image_is_found_and_runs_both_tools_on_a_model_whose_mish_was_replaced(make, tmp_path):
-    targets = {"amd": int8(quantizer="vai_q_tensorflow", fingerprint="0x101000017010406", tuning=100)}
+    targets = {"amd": int8(quantizer="vai_q_tensorflow", fingerprint="0x101000017010406", tuning=False)}
     project = make(targets, tools=False, model="tests/models/shapes-mish")
     project.tools = [tmp_path / "docker"]
     container_runtime.install(project.tools[0], "docker", {IMAGE: {"PATH": vitis.tools_path(tmp_path / "image")}})

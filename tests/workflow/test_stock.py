@@ -78,7 +78,6 @@ def test_the_official_yolov3_tiny_gives_a_kv260_kit_an_rtx_engine_and_an_onnx_bu
 
 
 def test_the_stock_leaky_yolov4_is_the_same_graph_with_other_activations():
-    """So the build below, of the model with Mish, stands for both in CI."""
     leaky, mish = (for_kv260(read_outline(needs.data(cfg))) for cfg in (MIRRORED[4], MIRRORED[3]))
     assert [conv.weight.shape for conv in leaky.convs] == [conv.weight.shape for conv in mish.convs]
     assert [node.inputs for node in leaky.nodes] == [node.inputs for node in mish.nodes]
@@ -86,10 +85,8 @@ def test_the_stock_leaky_yolov4_is_the_same_graph_with_other_activations():
 
 
 @pytest.mark.slow
-@pytest.mark.longest
-@pytest.mark.parametrize(
-    ("model", "cfg"), [pytest.param("yolov4_leaky", MIRRORED[4], marks=pytest.mark.exhaustive), ("yolov4", MIRRORED[3])]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("model", "cfg"), [("yolov4_leaky", MIRRORED[4]), ("yolov4", MIRRORED[3])])
 def test_a_full_size_yolov4_gives_a_legal_kit_and_then_a_bundle(tmp_path, mirror, model, cfg):
     """Seeded weights have no accuracy to lose, so this tests the size alone. yolov3-tiny tests the accuracy."""
     weights = write_seeded_weights(needs.data(cfg), tmp_path / "seeded.weights")

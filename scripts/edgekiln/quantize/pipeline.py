@@ -1,7 +1,7 @@
 """Post-training quantization, from start to end. Nodes keep their names, but only the outputs keep their scale."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, NamedTuple
 
@@ -49,6 +49,7 @@ def run_pipeline(
 ) -> _Attempt[Product]:
     """Run the stages in order. `equalize` chooses the number format; without it the model stays in float."""
     original, new_activations = model, substitutes(model, substitute) if substitute else {}
+    searches = bool(new_activations) and substitute == "auto"
 
     def finish(used: Substitute | None, model: Model, stats: Statistics) -> _Attempt[Product]:
         plan, tuned, refitted = tuning if used else None, None, False
@@ -63,7 +64,8 @@ def run_pipeline(
             # 5. Cross-layer equalization, which also sets every tensor's range.
             equalized, stats, number_format = equalize(model, stats)
             # 6. Layer-wise reconstruction, with each layer's weights rounded by error feedback.
-            result = reconstruct_layerwise(equalized, stats, number_format, threads, bool(unfitted) and is_large(model))
+            keep, consume = bool(unfitted) and is_large(model), is_large(model) and not searches
+            result = reconstruct_layerwise(equalized, stats, number_format, threads, keep, consume)
             if result.unrounded:
                 model, unfitted = result.unrounded, None
         samples = plan.samples if plan and tuned else 0
@@ -71,7 +73,6 @@ def run_pipeline(
 
     with threadpool_limits(1):
         # 1. Calibration statistics.
-        searches = bool(new_activations) and substitute == "auto"
         stats = collect_statistics(model, pixels, threads, held_out(len(pixels)) if searches else ())
         # 2. Activation replacement. `auto` runs the later stages for each form that it tries.
         if searches:
@@ -137,7 +138,11 @@ def replace_activations(
     tuning: Tuning | None = None,
     budget: Budget | None = None,
 ) -> Replacement:
-    """Replace a model's Mish and Swish, and refit it in float, for another quantizer to take."""
+    """Replace a model's Mish and Swish, and refit it in float, for another quantizer to take.
+
+    `auto` takes no ReLU here: it pays only with equalization, which that quantizer may lack.
+    """
+    budget = budget and replace(budget, may_use_relu=False)
     replacement = run_pipeline(model, pixels, None, substitute, tuning, threads, budget).replacement
     assert replacement
     return replacement

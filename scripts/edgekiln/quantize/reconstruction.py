@@ -57,8 +57,12 @@ def reconstruct_layerwise(
     number_format: NumberFormat[Layer, Product],
     threads: int,
     keep_unrounded: bool = False,
+    consume: bool = False,
 ) -> Reconstruction[Product]:
-    """Fit and round each convolution in turn, toward the float model's outputs in `stats`."""
+    """Fit and round each convolution in turn, toward the float model's outputs in `stats`.
+
+    With `consume`, each layer's samples are freed once they have served, so `stats` cannot be used again.
+    """
     indices = stats.fitted_pictures(model, 1 if number_format.steps else 2)
     held = list(in_order(lambda index: {INPUT: number_format.feed(stats.pictures[index])}, indices, threads))
     heads = {name for name in model.outputs if not model.readers[name]}
@@ -86,6 +90,8 @@ def reconstruct_layerwise(
         if isinstance(node, Conv):
             outputs = dict(zip(indices[::every], (tensors[node.name] for tensors in held[::every]), strict=True))
             measured[node.name] = _measure(model, node, stats, outputs, number_format.steps.get(node.name), unrounded)
+            if consume:
+                samples.clear()
         if not model.readers[node.name]:
             for tensors in held:
                 del tensors[node.name]

@@ -40,6 +40,7 @@ class Budget:
     layer_times: Callable[[Model], Mapping[str, float]]  # on the device, in any unit
     longest: float = math.inf  # that their sum may be
     fits: Callable[[Model], bool] = lambda model: True  # whether the device can take its wider layers
+    may_use_relu: bool = True
 
 
 class _Candidate(NamedTuple):
@@ -99,7 +100,7 @@ def _ladder(model: Model, stats: Statistics, budget: Budget, threads: int) -> li
     plain = with_activations(model, new)
     times, quick = budget.layer_times(plain), budget.layer_times(with_activations(model, dict.fromkeys(new, RELU)))
     dense = replace(plain, nodes=tuple(densified(node) if isinstance(node, Conv) else node for node in plain.nodes))
-    prices = Prices(budget.layer_times(dense), {name: times[name] - quick[name] for name in new})
+    prices = Prices(budget.layer_times(dense), {name: times[name] - quick[name] for name in new if budget.may_use_relu})
     swap, unit = Swap(model, stats, new, fixed_rounding(model), threads, prices), sum(times.values())
     least, ladder = swap.choose(0).cost, list[_Candidate]()
     for rate in _RATES:

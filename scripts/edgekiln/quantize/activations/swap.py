@@ -42,7 +42,7 @@ class Prices(NamedTuple):
     """The time of each layer on the device."""
 
     doubled: Mapping[str, float]  # in the form that second terms need: with hard-swish, and dense
-    saved: Mapping[str, float]  # by ReLU in place of hard-swish
+    saved: Mapping[str, float]  # by ReLU in place of hard-swish; empty if no layer may take it
 
 
 class Swap:
@@ -79,7 +79,7 @@ class Swap:
 
             if scales_freely(new[name]):
                 return [hinge(new[name])], None
-            return [fit(new[name], form=form) for form in self._forms], hinge(RELU) if prices else None
+            return [fit(new[name], form=form) for form in self._forms], hinge(RELU) if prices and prices.saved else None
 
         curves = dict(zip(new, in_order(fits, new, threads), strict=True))
         self._curves = {name: each for name, (each, _) in curves.items()}
@@ -89,7 +89,7 @@ class Swap:
     def choose(self, rate: float) -> Choice:
         """`rate` is what a unit of time must save, or infinity."""
         choice = self._chooser(rate)
-        if not self._prices:
+        if not (self._prices and self._prices.saved):
             return choice
         # ReLU fits worse, but it is quicker, and its channels can be equalized however unlike their ranges are.
         costs, relus = self._relu_costs, set[str]()

@@ -11,6 +11,7 @@ from ..spec import Spec
 from .boxes import Candidates, Detection, iou
 
 SCORE_THRESHOLD = 0.25
+_ENOUGH = 20  # candidates for each box that is wanted
 
 
 class BoxDecoder(Decoder):
@@ -35,7 +36,14 @@ def decode(
     """
     found = all_candidates(outputs, spec, max(threshold, spec.min_score))
     overlap = spec.nms_threshold if nms_threshold is None else nms_threshold
-    return _select(found, spec, size, overlap, spec.max_boxes if limit is None else limit)
+    limit = spec.max_boxes if limit is None else limit
+    if limit and len(found.scores) > _ENOUGH * limit:
+        # A worse box never changes what becomes of a better one, so the best few usually give the whole answer.
+        is_best = found.scores >= np.partition(found.scores, -_ENOUGH * limit)[-_ENOUGH * limit]
+        kept = _select(Candidates(*(column[is_best] for column in found)), spec, size, overlap, limit)
+        if len(kept) == limit:
+            return kept
+    return _select(found, spec, size, overlap, limit)
 
 
 def all_candidates(outputs: Sequence[Array], spec: Spec, threshold: float) -> Candidates:
