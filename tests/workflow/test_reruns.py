@@ -46,7 +46,7 @@ def test_a_change_computes_just_what_depends_on_it(make):
     assert computed_by(project, "board") == ALL
 
     target["evaluation"]["max_loss"] = 19
-    assert computed_by(project, "board") == {"judge_gates", *SHIPPING}
+    assert computed_by(project, "board") == {"prepare_dpu", "judge_gates", *SHIPPING}  # `auto` would need the limit
 
     target["overlay"] = "vitis-3.0"  # the same rewrites suit it, so the calibration stands
     assert computed_by(project, "board") == {"prepare_dpu", *SHIPPING}
