@@ -22,6 +22,7 @@ from edgekiln.tasks.detection.costs.head import (
 )
 
 _BIN_LIMIT = 15.9  # a bin beyond it already has all of its side's softmax
+_REACH, _COARSEST_STRIDE = 0.79, 32  # a cell that finds an object is within this share of the input from its sides
 _YOLOX_BOX_LIMIT = 3.95  # an offset of 4 cells, or a side of 52
 
 
@@ -56,7 +57,8 @@ class DistanceCosts(_AnchorFreeCosts):
         """Scores share no grid with the boxes, so a narrow range would gain nothing."""
         if name == self.head.classes:
             return min(peak, LOGIT_LIMIT)
-        return min(peak, _BIN_LIMIT) if self.head.bins > 1 else peak
+        reach = _REACH * max(self.spec.width, self.spec.height) / _COARSEST_STRIDE
+        return min(peak, _BIN_LIMIT if self.head.bins > 1 else max(_BIN_LIMIT, reach))
 
     def distillation_loss(
         self, outputs: Sequence[Array], teacher_outputs: Sequence[Array], teacher: Decoder
