@@ -45,7 +45,7 @@ class Build:
 
     def run(self, gate: bool, cores: int = 1) -> Cost:
         """Seeded weights find nothing that the labels have, and what the gate says of them does not matter here."""
-        evaluation = {"max_loss": 100, "min_agreement": 0} if gate else False
+        evaluation = {"min_agreement": 0} if gate else False
         targets = {"targets": {f"kv260_{self.model}": {"evaluation": evaluation}}}
         (self.folder / "local.yaml").write_text(yaml.safe_dump(self.local | targets))
         variables = [f"EDGEKILN_CACHE={self.folder}/cache", f"PYTHONPATH={self.workflow}/scripts"]
@@ -76,10 +76,13 @@ def compare(scratch: Path, cases: list[str], before: str) -> None:
     for case in cases:
         model, cores = "yolov4" if case == "mish" else "yolov4_leaky", 2 if case == "cores" else 1
         build = Build(scratch / case, model, checkout(before, scratch / "old") if case == "before" else ROOT)
+        names = [f"kv260_{model}_kit" + ", two cores" * (cores > 1), before if case == "before" else "this"]
+        if case == "mish":  # `auto` follows the gate's limit, so a run with no gate would quantize differently
+            print_row([*names, *[""] * 4, f"{build.run(True).cpu_seconds:.0f}"])
+            continue
         start = time.perf_counter()
         cost, wall = build.run(False, cores), time.perf_counter() - start
         gated = f"{cost.cpu_seconds + build.run(True).cpu_seconds:.0f}" if cores == 1 else ""
-        names = [f"kv260_{model}_kit" + ", two cores" * (cores > 1), before if case == "before" else "this"]
         print_row([*names, *cost.cells(), f"{cost.cpu_seconds / one_pass:.1f}", f"{wall:.0f}", gated])
         shutil.rmtree(build.folder)
 
