@@ -26,13 +26,14 @@ _ONNXRUNTIME = ["onnxruntime==1.32.0", "onnx==1.22.0"]
 
 def quantize(contender: str, folder: Path, *more: str) -> tuple[Path, Cost]:
     output = folder / ("quantize_eval_model.pb" if contender == "dpu" else f"{contender}.onnx")
-    python, program = Path(sys.executable), "ours"
+    python, program = Path(sys.executable), ["-m", "benchmarks.contenders.ours"]
+    peers = [str(Path(__file__).parent / "contenders" / "peers.py")]  # their environments lack edgekiln
     if contender == "onnxruntime":
-        python, program = peer_python("onnxruntime", _ONNXRUNTIME), "peers"
+        python, program = peer_python("onnxruntime", _ONNXRUNTIME), peers
     elif contender == "quark":
-        python, program = peer_python("quark", ["torch==2.13.0"], ["amd-quark==0.13", *_ONNXRUNTIME]), "peers"
+        python, program = peer_python("quark", ["torch==2.13.0"], ["amd-quark==0.13", *_ONNXRUNTIME]), peers
         measure([python, "-c", "import quark.onnx"], folder)  # its first import compiles C++, which is not counted
-    return output, measure([python, "-m", f"benchmarks.contenders.{program}", contender, output, *more], folder)
+    return output, measure([python, *program, contender, output, *more], folder)
 
 
 def compare(name: str, model: Model, contenders: list[str], folder: Path) -> dict[str, list[float]]:

@@ -23,6 +23,8 @@ from edgekiln.quantize.workers import in_order
 from edgekiln.runtime.arrays import Network
 
 _AIM = 1 / 3  # of the gate's limit. The gate's own pictures are other ones, and its AP is noisy
+# The estimate was fitted on COCO models. One with no doubtful boxes has this much more AP, and loses in proportion.
+_IF_CONFIDENT = 2.5
 _HOLDOUT_EVERY, _MOST_HELD_OUT, _SAMPLES = 5, 24, 48
 # The per cent of the least error that one per cent more time must save.
 _RATES = [1e9, *2.0 ** np.arange(8, -4, -1), 2.0**-6, 2.0**-9, 0]
@@ -82,12 +84,14 @@ def search(
         return _Trial(candidate, attempt, loss)
 
     wanted, aim = predict(float_network(model)), _AIM * budget.max_loss
+    aim /= _IF_CONFIDENT if stats.is_confident else 1
     ladder = _ladder(model, stats, budget, threads)
-    if is_large(model):  # a trial takes minutes, so a second is made only if the first would fail
+    if is_large(model):  # a trial takes minutes, so a second is made only if it may turn a failure into a pass
         aim = budget.max_loss
     trials = [run([each for each in ladder if each.time <= _FIRST_TIME or each is ladder[0]][-1])]
     while stats.held_out and len(trials) < _MOST_TRIALS and (candidate := _next(ladder, trials, aim)):
-        if is_large(model) and trials[-1].loss <= aim:
+        last = trials[-1]
+        if is_large(model) and not last.loss * candidate.choice.cost / last.candidate.choice.cost <= aim < last.loss:
             break
         trials.append(run(candidate))
     enough = max(aim, _STEP * min(trial.loss for trial in trials))
