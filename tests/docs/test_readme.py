@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from edgekiln.runtime.bundle.checksums import require_intact
+from edgekiln.runtime.bundle.checksums import file_digest, require_intact
 from tests.support.docs import blocks
 from tests.support.needs import ROOT
 from tests.support.projects import SYSTEM_PATH, Project
@@ -30,6 +30,11 @@ def test_the_two_commands_work_in_a_fresh_copy_with_python_alone(tmp_path, warm_
     for folder in ("demo_kv260/kit", "demo_rtx/bundle", "demo_onnx/bundle", "demo_orin/kit"):
         require_intact(project.artifact(folder), allow_extra=False)
     assert project.artifact("demo_rtx/bundle/demo_rtx.engine").read_bytes().startswith(b"vtrt")
+    int8_files = (
+        project.artifact("demo_kv260/kit/quantize_eval_model.pb"),
+        project.artifact("demo_rtx/kit/demo_rtx.onnx"),
+    )
+    assert [file_digest(file)[:16] for file in int8_files] == ["2ed6686b82123857", "ec3e0635bdd9902d"]  # on any CPU
     assert project.manifest("demo_kv260")["accuracy"]["shipped"]["ap50"] >= 85
     assert project.artifact("demo/detections.jpg").stat().st_size > 10_000
     selftest = [project.folder / "run", project.artifact("demo_onnx/bundle/selftest")]
