@@ -1,6 +1,14 @@
 # Takes a file that passed its gates. Makes the kit, the bundle and their archives.
 
-from edgekiln.records.steps import AssembleBundle, AssembleKit, CompileKit, DrawDetections, OfferKit, PackBundle, PackKit
+from edgekiln.records.steps import (
+    AssembleBundle,
+    AssembleKit,
+    CompileKit,
+    DrawDetections,
+    OfferKit,
+    PackBundle,
+    PackKit,
+)
 
 
 rule assemble_kit:
