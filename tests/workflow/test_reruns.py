@@ -49,7 +49,7 @@ def test_a_change_computes_just_what_depends_on_it(make):
     assert computed_by(project, "board") == {"prepare_dpu", "judge_gates", *SHIPPING}  # `auto` would need the limit
 
     target["overlay"] = "vitis-3.0"  # the same rewrites suit it, so the calibration stands
-    assert computed_by(project, "board") == {"prepare_dpu", *SHIPPING}
+    assert computed_by(project, "board") == {"prepare_dpu", "check_file", *SHIPPING}  # the latter estimates its speed
     assert project.manifest("board", "bundle")["dpu"]["fingerprint"] == "0x101000056010407"
 
     with (project.tools[0] / "vai_c_tensorflow").open("a") as file:
