@@ -1,6 +1,5 @@
 """Writes a bundle's cpp/ folder."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,10 @@ def render_header(target: str, spec: Spec, parts: CppParts) -> str:
 def write_cpp(bundle: Path, target: str, precision: str, spec: Spec, parts: CppParts, outputs: Sequence[Array]) -> None:
     """The bundle has its known answer already, and `outputs` are the model's for that picture."""
     folder, answer = bundle / FOLDER, known.read_answer(bundle, spec)
-    steps = {index: _step(output.size, _SAMPLES[spec.task]) for index, output in _comparable(outputs, spec).items()}
+    steps = {
+        index: known.sampling_step(output.size, _SAMPLES[spec.task])
+        for index, output in _comparable(outputs, spec).items()
+    }
     samples = [outputs[index].ravel()[::step].astype("<f4") for index, step in steps.items()]
     values: dict[str, Any] = {"namespace": namespace_of(target), "spec": spec, "parts": parts}
     checked = {
@@ -61,10 +63,3 @@ def _comparable(outputs: Sequence[Array], spec: Spec) -> dict[int, Array]:
         return dict(enumerate(outputs)) if spec.outputs == "heads" else {}
     heads = enumerate(tensor_heads(spec))
     return {index: outputs[index] for index, head in heads if not (head.is_unordered or head.is_categorical)}
-
-
-def _step(size: int, samples: int) -> int:
-    step = math.ceil(size / samples)
-    while math.gcd(step, size) != 1:  # or the same few cells would be taken from each channel
-        step += 1
-    return step

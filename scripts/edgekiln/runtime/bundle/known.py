@@ -94,6 +94,14 @@ def kept_values(outputs: Sequence[Array], index: int, spec: Spec, step: int) -> 
     return values[:, ::step] if spec.task == "tensors" else values.ravel()[::step]
 
 
+def sampling_step(size: int, most: int) -> int:
+    """Return a step that keeps at most so many of an output's values."""
+    step = math.ceil(size / most)
+    while math.gcd(step, size) != 1:  # or the same few cells would be taken from each channel
+        step += 1
+    return step
+
+
 def _comparable(output: Array, index: int, spec: Spec) -> Array:
     """An output as channels x values, on a scale where errors are alike. Decoded boxes go back to logarithms."""
     if spec.task == "tensors":
@@ -109,12 +117,10 @@ def _comparable(output: Array, index: int, spec: Spec) -> Array:
 def _sample(outputs: Sequence[Array], index: int, spec: Spec, every_value: bool) -> KnownOutput:
     values, step, spread = _comparable(outputs[index], index, spec), 1, 1e-6
     if spec.task == "detect" and not every_value:
-        step = math.ceil(values.size / _SAMPLES)
+        step = sampling_step(values.size, _SAMPLES)
     elif spec.task == "tensors" and not (every_value or tensor_heads(spec)[index].is_unordered):
-        step = math.ceil(values.size / _TENSOR_SAMPLES)
+        step = sampling_step(values.size, _TENSOR_SAMPLES)
     if values.size:
-        while math.gcd(step, values.size) != 1:  # or the same few cells would be taken from each channel
-            step += 1
         spread = max(float(np.sqrt(values.var(axis=1, dtype=np.float64).mean())), 0.1 * float(values.std()), spread)
         if spec.task == "classify":
             spread = max(spread, 0.1 * float(np.abs(values).mean()))
